@@ -3,16 +3,15 @@ from collections.abc import Sequence
 from ...engine.workflow import Node
 from ..sdk.context import Context
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
 from .agent_loop import AgentLoop, AgentSettings
 from .messages import ToolCall
-from .prompts import Pace, prompt_of
+from .prompts import Paced, prompt_of
 from .tools.from_ai import arguments_schema
 from .tools.tool import SingleTool
 
 
-class Agent(NodeType):
+class Agent(Paced[AgentSettings]):
     """Answers each item with a chat model, which may call the tools that are attached.
 
     Each turn of the model is a recorded call, and each call of a tool is a step of its own.
@@ -21,21 +20,20 @@ class Agent(NodeType):
 
     title = "AI Agent"
     versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9, 2, 2.1, 2.2, 2.3, 3, 3.1)
+    shape = AgentSettings
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
         raw = node.parameters | {"text": prompt_of(node, "text")}
         if node.version < 1.3:
             raw["hasOutputParser"] = True
-        self._settings = Parameters(AgentSettings, raw)
-        self._pace = Pace(node)
+        super().__init__(node, raw)
 
     async def run(self, context: Context) -> Outputs:
         async def answer(index: int, item: Item, settings: AgentSettings) -> list[Item]:
             return [Item(await AgentLoop(context, index, settings).answer(item), index)]
 
         # A run takes one step at a time, so the items, which need steps, take turns.
-        return [await self._pace.each_item(context, self._settings, answer, concurrency=1)]
+        return [await self.each_item(context, answer, concurrency=1)]
 
 
 class AgentTool(SingleTool):

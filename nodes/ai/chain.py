@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated, Literal
 
 from ...engine.workflow import Node
@@ -5,14 +6,13 @@ from ..sdk.attachments import file_of
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Inside, Parameters
+from ..sdk.parameters import Fields, Inside
 from ..sdk.values import Value, is_array, is_object
 from .conversation import CUT_SHORT, Conversation
 from .formats import Format, MisfitError, json_in
 from .messages import Attachment, Message
 from .parsers import attached_format
-from .prompts import Pace, prompt_of, require_prompt
+from .prompts import Paced, prompt_of, require_prompt
 
 _EARLY_FIELDS = {1: "input", 1.1: "chat_input", 1.2: "chat_input", 1.3: "chatInput"}
 
@@ -50,44 +50,30 @@ class _Settings(Fields, frozen=True):
     messages: Annotated[list[_Earlier], Inside("messageValues")] = []
 
 
-class LlmChain(NodeType):
+class LlmChain(Paced[_Settings]):
     """Asks a chat model once for each item, and gives its `text` or what a parser makes of it."""
 
     title = "Basic LLM Chain"
     versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9)
+    shape = _Settings
+    batching_path = "batching"
+    batches_since = 1.7
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
         raw = node.parameters | {"text": prompt_of(node, "prompt", _EARLY_FIELDS)}
         if node.version in _EARLY_FIELDS:
             raw.setdefault("hasOutputParser", True)
-        self._settings = Parameters(_Settings, raw)
-        self._pace = Pace(node, batches_since=1.7, path="batching")
+        super().__init__(node, raw)
 
     async def run(self, context: Context) -> Outputs:
-        async def ask(index: int, item: Item, settings: _Settings) -> list[Item]:
-            conversation = await Conversation.begin(
-                context, index, has_fallback=settings.needs_fallback, with_built_in_tools=True
-            )
-            answer = await self._answer(context, index, conversation, item, settings)
-            if conversation.has_cut_text:
-                return [Item(_fields(answer) | CUT_SHORT, index)]
-            return [
-                Item(_fields(each), index) for each in (answer if is_array(answer) else [answer])
-            ]
+        return [await self.each_item(context, partial(self._ask, context))]
 
-        return [await self._pace.each_item(context, self._settings, ask)]
-
-    async def _answer(
-        self,
-        context: Context,
-        index: int,
-        conversation: Conversation,
-        item: Item,
-        settings: _Settings,
-    ) -> Value:
-        text = require_prompt(context, settings.text)
-        form = await attached_format(context, index) if settings.has_output_parser else None
+    async def _ask(self, context: Context, index: int, item: Item, given: _Settings) -> list[Item]:
+        conversation = await Conversation.begin(
+            context, index, has_fallback=given.needs_fallback, with_built_in_tools=True
+        )
+        text = require_prompt(context, given.text)
+        form = await attached_format(context, index) if given.has_output_parser else None
         if form:
             text = f"{text}\n\n{form.instructions}"
         elif conversation.first_model.answers_in_json and self.node.version >= 1.6:
@@ -97,9 +83,12 @@ class LlmChain(NodeType):
             form = Format("", _json_or_text if may_be_json else str)
             conversation.takes_cut_text = True
 
-        messages = [each.for_item(item) for each in settings.messages]
+        messages = [each.for_item(item) for each in given.messages]
         images = messages.pop().attachments if messages and messages[-1].attachments else []
-        return await form.ask(conversation, index, [*messages, Message("user", text, images)])
+        answer = await form.ask(conversation, index, [*messages, Message("user", text, images)])
+        if conversation.has_cut_text:
+            return [Item(_fields(answer) | CUT_SHORT, index)]
+        return [Item(_fields(each), index) for each in (answer if is_array(answer) else [answer])]
 
 
 def _json_or_text(text: str) -> Value:

@@ -5,13 +5,12 @@ from ..sdk.context import Context
 from ..sdk.each_item import error_item
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
+from ..sdk.parameters import Fields, Inside, Options, Verbatim
 from ..sdk.paths import get_field
 from ..sdk.unfilled import UnfilledError
 from ..sdk.values import JsonObject, is_array, is_expression
 from .formats import ask_for_json, filled
-from .prompts import Pace, require_prompt
+from .prompts import Paced, require_prompt
 from .schemas import object_schema
 
 SYSTEM_PROMPT = "Decide to which of these categories the user's text belongs: {categories}."
@@ -41,21 +40,21 @@ class _Settings(Fields, frozen=True):
     options: _Options = _Options()
 
 
-class TextClassifier(NodeType):
+class TextClassifier(Paced[_Settings]):
     """Has a chat model sort each item's text, and sends the item on by its categories' outputs."""
 
     title = "Text Classifier"
     versions = (1, 1.1)
     required_fields = ("inputText",)
+    shape = _Settings
+    batches_since = 1.1
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._settings = Parameters(_Settings, node.parameters)
         if not _category_count(node):
             if any(is_expression(get_field(node.parameters, each)) for each in _LIST_PATHS):
                 raise UnsupportedError("its categories must be a fixed list")
             raise UnfilledError("categories")
-        self._pace = Pace(node, batches_since=1.1)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -74,8 +73,7 @@ class TextClassifier(NodeType):
                 if verdict[name]
             ]
 
-        routed = await self._pace.each_item(context, self._settings, classify, failed_item)
-        return by_output(self.node, routed)
+        return by_output(self.node, await self.each_item(context, classify, failed_item))
 
 
 def failed_item(index: int, item: Item, error: NodeError) -> Routed:

@@ -1,14 +1,12 @@
-from typing import Literal
+from typing import Annotated, Literal
 
-from ...engine.workflow import Node
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.parameters import Fields, Inside, Options, Verbatim, When
 from ..sdk.values import JsonObject
 from .formats import ask_for_json
-from .prompts import Pace, require_prompt
+from .prompts import Paced, require_prompt
 from .schemas import SchemaFields, object_schema
 
 SYSTEM_PROMPT = (
@@ -28,16 +26,6 @@ class _Attribute(Fields, frozen=True):
         return kind | {"description": self.description}
 
 
-class _Attributes(Fields, frozen=True):
-    attributes: list[_Attribute] = []
-
-    def schema(self) -> JsonObject:
-        if not self.attributes:
-            raise NodeError("Add at least one attribute to extract")
-        required = [each.name for each in self.attributes if each.required]
-        return object_schema({each.name: each.schema() for each in self.attributes}, required)
-
-
 class _Options(Options, frozen=True):
     system_prompt_template: str = SYSTEM_PROMPT
     batching: Verbatim = None
@@ -45,11 +33,22 @@ class _Options(Options, frozen=True):
 
 class _Settings(SchemaFields, frozen=True):
     text: str = ""
-    attributes: _Attributes | None = None
+    schema_type: Literal["fromAttributes", "fromJson", "manual"] = "fromAttributes"  # pyright: ignore[reportIncompatibleVariableOverride]
+    attributes: Annotated[
+        list[_Attribute], Inside("attributes"), When(schema_type="fromAttributes")
+    ] = []
     options: _Options = _Options()
 
+    def wanted(self, all_required: bool) -> JsonObject:
+        if self.schema_type != "fromAttributes":
+            return self.schema(all_required)
+        if not self.attributes:
+            raise NodeError("Add at least one attribute to extract")
+        required = [each.name for each in self.attributes if each.required]
+        return object_schema({each.name: each.schema() for each in self.attributes}, required)
 
-class InformationExtractor(NodeType):
+
+class InformationExtractor(Paced[_Settings]):
     """Has a chat model fill a schema from each item's text, and gives that as `output`.
 
     The model is asked once more to mend an answer that does not fit.
@@ -57,25 +56,15 @@ class InformationExtractor(NodeType):
 
     title = "Information Extractor"
     versions = (1, 1.1, 1.2)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        raw = node.parameters
-        shown: JsonObject = {"attributes": None}
-        if raw.get("schemaType", "fromAttributes") == "fromAttributes":
-            shown = {"attributes": raw.get("attributes") or {}, "schemaType": "manual"}
-        self._settings = Parameters(_Settings, raw | shown)
-        self._pace = Pace(node, batches_since=1.1)
+    shape = _Settings
+    batches_since = 1.1
 
     async def run(self, context: Context) -> Outputs:
         async def extract(index: int, _: Item, settings: _Settings) -> list[Item]:
-            listed = settings.attributes
-            schema = listed.schema() if listed else settings.schema(self.node.version >= 1.2)
-            task, text = (
-                settings.options.system_prompt_template,
-                require_prompt(context, settings.text),
-            )
+            schema = settings.wanted(all_required=self.node.version >= 1.2)
+            task = settings.options.system_prompt_template
+            text = require_prompt(context, settings.text)
             output = await ask_for_json(context, index, task, text, schema, mends=True)
             return [Item({"output": output}, index)]
 
-        return [await self._pace.each_item(context, self._settings, extract)]
+        return [await self.each_item(context, extract)]

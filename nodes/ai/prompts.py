@@ -6,6 +6,7 @@ from math import inf
 from typing import TypeVar
 
 from ...engine.workflow import Node
+from ..builtin.configured import Configured
 from ..sdk.context import Context
 from ..sdk.each_item import each_item, error_item
 from ..sdk.errors import NodeError
@@ -53,16 +54,18 @@ class _Batching(Options, frozen=True):
     delay_between_batches: float = 0
 
 
-class Pace:
-    """A node's items in batches, with a pause before each batch but the first."""
+class Paced(Configured[F]):
+    """Takes its items in batches, with a pause before each batch but the first."""
 
-    def __init__(
-        self, node: Node, batches_since: float = inf, path: str = "options.batching"
-    ) -> None:
-        """`path` leads to its settings. From that version on, the usual batch is five items."""
-        batching = get_field(node.parameters, path)
+    batching_path = "options.batching"
+    batches_since = inf
+    """From that version on, the usual batch is five items."""
+
+    def __init__(self, node: Node, raw: JsonObject | None = None) -> None:
+        super().__init__(node, raw)
+        batching = get_field(node.parameters, self.batching_path)
         self._batching = Parameters(_Batching, batching if is_object(batching) else {})
-        self._usual_size = 5 if node.version >= batches_since else 1
+        self._usual_size = 5 if node.version >= self.batches_since else 1
 
     async def batching(self, context: Context) -> tuple[int, float]:
         """The size of a batch, and the pause in milliseconds."""
@@ -72,7 +75,6 @@ class Pace:
     async def each_item(
         self,
         context: Context,
-        parameters: Parameters[F],
         handle: Callable[[int, Item, F], Awaitable[Sequence[Result]]],
         failed: Callable[[int, Item, NodeError], Result] = error_item,
         concurrency: int = CONCURRENCY,
@@ -86,4 +88,4 @@ class Pace:
                     await context.host.pause(pause_ms)
             return await handle(index, item, given)
 
-        return await each_item(context, parameters, paced, failed, min(size, concurrency))
+        return await each_item(context, self.parameters, paced, failed, min(size, concurrency))

@@ -2,14 +2,13 @@ from ...engine.workflow import Node, Ports
 from ..sdk.context import Context
 from ..sdk.errors import UnsupportedError
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.parameters import Fields, Options, Verbatim
 from ..sdk.paths import field_names, get_field
 from ..sdk.unfilled import UnfilledError
 from ..sdk.values import JsonObject, is_expression, to_text
 from .classifier import Routed, by_output, failed_item
 from .formats import ask_for_json, filled
-from .prompts import Pace, require_prompt
+from .prompts import Paced, require_prompt
 from .schemas import object_schema
 
 SYSTEM_PROMPT = "Decide which of these is the sentiment of the user's text: {categories}."
@@ -29,22 +28,22 @@ class _Settings(Fields, frozen=True):
     options: _Options = _Options()
 
 
-class SentimentAnalysis(NodeType):
+class SentimentAnalysis(Paced[_Settings]):
     """Has a chat model judge each item's text, and sends the item on by its sentiment's output."""
 
     title = "Sentiment Analysis"
     versions = (1, 1.1)
     required_fields = ("inputText",)
+    shape = _Settings
+    batches_since = 1.1
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._categories = categories_of(node)
-        self._settings = Parameters(_Settings, node.parameters)
         if not self._categories:
             if "{{" in to_text(get_field(node.parameters, "options.categories")):
                 raise UnsupportedError("its categories must be a fixed list")
             raise UnfilledError("options.categories")
-        self._pace = Pace(node, batches_since=1.1)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -62,8 +61,7 @@ class SentimentAnalysis(NodeType):
             judged = Item(item.json | {"sentimentAnalysis": found}, index, item.binary)
             return [(self._categories.index(category), judged)]
 
-        routed = await self._pace.each_item(context, self._settings, judge, failed_item)
-        return by_output(self.node, routed)
+        return by_output(self.node, await self.each_item(context, judge, failed_item))
 
     def _schema(self) -> JsonObject:
         share = {"type": "number", "minimum": 0, "maximum": 1}

@@ -1,17 +1,15 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
-from ...engine.workflow import Node
 from ..sdk.context import Context
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
+from ..sdk.parameters import Fields, Inside, Options, Verbatim
 from ..sdk.values import JsonObject
 from .attached import any_attached, the_attached
 from .conversation import Conversation
 from .formats import filled
 from .messages import Message
-from .prompts import Pace
+from .prompts import Paced
 from .retrieval.chunking import Chunker
 from .retrieval.documents import Document
 from .retrieval.loader import LoaderParameters, documents_in
@@ -80,16 +78,13 @@ class _Settings(Fields, frozen=True):
     options: _Options = _Options()
 
 
-class SummarizationChain(NodeType):
+class SummarizationChain(Paced[_Settings]):
     """Has a chat model summarise each item's text or file: whole, in parts, or part after part."""
 
     title = "Summarization Chain"
     versions = (2, 2.1)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._settings = Parameters(_Settings, node.parameters)
-        self._pace = Pace(node, batches_since=2.1)
+    shape = _Settings
+    batches_since = 2.1
 
     async def run(self, context: Context) -> Outputs:
         load = None
@@ -107,10 +102,10 @@ class SummarizationChain(NodeType):
             summary = await method.summary(ask, [each.page_content for each in documents])
             return [Item({field: summary}, index)]
 
-        size, _ = await self._pace.batching(context)
+        size, _ = await self.batching(context)
         # Workflows read it where n8n puts it, which depends on the size of a batch.
         field = "output" if size > 1 else "response"
-        return [await self._pace.each_item(context, self._settings, summarise)]
+        return [await self.each_item(context, summarise)]
 
 
 async def _chunks(context: Context, index: int, item: Item, settings: _Settings) -> list[Document]:

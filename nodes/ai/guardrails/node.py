@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
 from ....engine.workflow import Node, Ports
+from ...builtin.configured import Configured
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Parameters, fixed_choice
+from ...sdk.parameters import fixed_choice
 from ...sdk.values import JsonObject
 from ..classifier import Routed, by_output
 from ..formats import ask_for_json
@@ -38,7 +38,7 @@ _VERDICT = object_schema(
 )
 
 
-class GuardrailsNode(NodeType):
+class GuardrailsNode(Configured[Settings]):
     """Checks each item's text and sends it to Pass or Fail, or masks what the checks find in it.
 
     Keywords, personal data, secrets, URLs and patterns need no model. Jailbreak, NSFW, topic and
@@ -48,12 +48,12 @@ class GuardrailsNode(NodeType):
     title = "Guardrails"
     versions = (1, 2)
     required_fields = ("text",)
+    shape = Settings
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         raw = node.parameters
         self._sanitizes = fixed_choice(raw, "operation", "classify", ["sanitize"]) == "sanitize"
-        self._settings = Parameters(Settings, raw)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -67,7 +67,7 @@ class GuardrailsNode(NodeType):
         def failed(index: int, _: Item, error: NodeError) -> Routed:
             return self.node.ports.outputs - 1, Item({"error": error.message}, index)
 
-        return by_output(self.node, await each_item(context, self._settings, check, failed))
+        return by_output(self.node, await each_item(context, self.parameters, check, failed))
 
     async def _checked(
         self, context: Context, index: int, settings: Settings
