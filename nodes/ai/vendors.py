@@ -1,6 +1,5 @@
 """Where each vendor's API is, and how its credential signs a request."""
 
-from collections.abc import Callable
 from typing import Literal
 from urllib.parse import quote
 
@@ -17,19 +16,6 @@ AZURE_API_VERSION = "2025-03-01-preview"
 """n8n's default."""
 
 
-def _bearer(credential: Credential) -> dict[str, str]:
-    key, organization = credential.text("apiKey"), credential.text("organizationId")
-    return {"Authorization": key and f"Bearer {key}", "OpenAI-Organization": organization}
-
-
-def _api_key(credential: Credential) -> dict[str, str]:
-    return {"X-Api-Key": credential.text("apiKey")}
-
-
-def _google_key(credential: Credential) -> dict[str, str]:
-    return {"X-Goog-Api-Key": credential.text("apiKey")}
-
-
 class Vendor(Struct, frozen=True):
     credential_type: str
     usual_url: str
@@ -37,7 +23,8 @@ class Vendor(Struct, frozen=True):
     """The field of the credential that names another."""
     path: str = ""
     """What leads from that URL to the API that the SDK speaks."""
-    headers: Callable[[Credential], dict[str, str]] = _bearer
+    key_header: str = ""
+    """The header for the key, unless that is sent as a bearer token."""
     sdk: Literal["anthropic", "httpx2", "openai"] = "openai"
     """The package that speaks its protocol. With `httpx2`, we write the requests ourselves."""
 
@@ -45,7 +32,9 @@ class Vendor(Struct, frozen=True):
         return (credential.text(self.url_field) or self.usual_url).rstrip("/") + self.path
 
     def signature(self, credential: Credential) -> Signature:
-        headers = self.headers(credential)
+        key, organization = credential.text("apiKey"), credential.text("organizationId")
+        as_bearer = {"Authorization": key and f"Bearer {key}", "OpenAI-Organization": organization}
+        headers = {self.key_header: key} if self.key_header else as_bearer
         if is_truthy(credential.value("header")):
             headers[credential.text("headerName")] = credential.text("headerValue")
         filled = {name: value for name, value in headers.items() if name and value}
@@ -102,7 +91,9 @@ def _required(credential: Credential, field: str) -> str:
     return text
 
 
-ANTHROPIC = Vendor("anthropicApi", "https://api.anthropic.com", headers=_api_key, sdk="anthropic")
+ANTHROPIC = Vendor(
+    "anthropicApi", "https://api.anthropic.com", key_header="X-Api-Key", sdk="anthropic"
+)
 AZURE = Azure("azureOpenAiApi", usual_url="")
 AZURE_ENTRA = Entra("azureEntraCognitiveServicesOAuth2Api", usual_url="")
 DEEPSEEK = Vendor("deepSeekApi", "https://api.deepseek.com")
@@ -117,7 +108,7 @@ OPENROUTER = Vendor("openRouterApi", "https://openrouter.ai/api/v1")
 XAI = Vendor("xAiApi", "https://api.x.ai/v1")
 
 # Their own APIs have the options for a chat that their imitations of OpenAI's lack.
-GEMINI_CHAT = structs.replace(GEMINI, path="/v1beta", headers=_google_key, sdk="httpx2")
+GEMINI_CHAT = structs.replace(GEMINI, path="/v1beta", key_header="X-Goog-Api-Key", sdk="httpx2")
 OLLAMA_CHAT = structs.replace(OLLAMA, path="", sdk="httpx2")
 
 VENDORS = (
