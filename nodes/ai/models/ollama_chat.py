@@ -1,12 +1,18 @@
 from typing import Literal
 
-from msgspec import field
+from msgspec import field, structs
 
 from ...sdk.values import JsonObject
 from .. import vendors
 from .chat_model import given, positive
 from .configured_model import CommonOptions, ConfiguredModel
 from .ollama_protocol import OLLAMA
+
+_NOT_FOR_THE_MODEL = frozenset(
+    {"base_url", "format", "keep_alive", "max_retries", "max_tokens", "response_format"}
+    | {"think", "timeout"}
+)
+"""All other fields go into the request's `options`, where they have the same names."""
 
 
 class _Options(CommonOptions, frozen=True):
@@ -36,25 +42,8 @@ class _Options(CommonOptions, frozen=True):
         return self.format == "json" or super().wants_json
 
     def body(self, model: str) -> JsonObject:
-        options = given(
-            temperature=self.temperature,
-            top_k=self.top_k,
-            top_p=self.top_p,
-            frequency_penalty=self.frequency_penalty,
-            presence_penalty=self.presence_penalty,
-            repeat_penalty=self.repeat_penalty,
-            penalize_newline=self.penalize_newline,
-            num_ctx=self.num_ctx,
-            num_predict=self.num_predict or self.max_tokens,
-            num_batch=self.num_batch,
-            num_gpu=self.num_gpu,
-            num_thread=self.num_thread,
-            main_gpu=self.main_gpu,
-            low_vram=self.low_vram,
-            vocab_only=self.vocab_only,
-            use_mlock=self.use_mlock,
-            use_mmap=self.use_mmap,
-        )
+        own = structs.asdict(self) | {"num_predict": self.num_predict or self.max_tokens}
+        options = given(**{name: own[name] for name in own if name not in _NOT_FOR_THE_MODEL})
         # Ollama refuses a duration that is text and has no unit, such as the -1 for "for ever".
         is_seconds = self.keep_alive.removeprefix("-").isdecimal()
         return given(
