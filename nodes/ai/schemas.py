@@ -36,6 +36,19 @@ def within(schema: JsonObject, name: str) -> JsonObject:
     return {key: each for key, each in moved(schema).items() if key not in ("$schema", "$id")}
 
 
+def children_of(value: Value) -> dict[str, Value]:
+    if is_array(value):
+        return {str(index): each for index, each in enumerate(value)}
+    return value if is_object(value) else {}
+
+
+def pointed_at(value: Value, pointer: str) -> Value:
+    """The part that a JSON Pointer or a schema's `$ref` leads to, or None."""
+    for segment in pointer.split("/")[1:]:
+        value = children_of(value).get(segment.replace("~1", "/").replace("~0", "~"))
+    return value
+
+
 def faults_of(value: Value, schema: JsonObject) -> str | None:
     """In words that a model can act on, or None if the value fits."""
     # Its patterns give up after a bounded number of steps, where Python's could stall every run.

@@ -16,6 +16,7 @@ from ...sdk.parameters import Options
 from ...sdk.paths import texts_in
 from ...sdk.threads import in_thread
 from ...sdk.values import JsonObject, Value, is_array, is_object, is_truthy
+from ..schemas import children_of, pointed_at
 from .documents import Document, Metadata
 
 JSON, PLAIN, CSV, PDF = "application/json", "text/plain", "text/csv", "application/pdf"
@@ -88,35 +89,23 @@ def _numbered(texts: Sequence[str], kind: str) -> list[Document]:
     ]
 
 
-def _children(value: Value) -> dict[str, Value]:
-    if is_array(value):
-        return {str(index): each for index, each in enumerate(value)}
-    return value if is_object(value) else {}
-
-
 def _strings(value: Value) -> Iterator[str]:
     return (text for _, text in texts_in(value) if text)
 
 
 def _pointed(value: Value, pointers: Sequence[str], is_beside_one: bool = False) -> Iterator[str]:
     """A pointer also holds from any deeper level, so that `/text` finds each row's text."""
-    targets = [target for each in pointers if is_truthy(target := _resolve(value, each))]
+    targets = [target for each in pointers if is_truthy(target := pointed_at(value, each))]
     yield from _strings(targets)
     if targets or not is_beside_one:
-        for child in _children(value).values():
+        for child in children_of(value).values():
             if all(child is not target for target in targets):
                 yield from _pointed(child, pointers, bool(targets))
 
 
-def _resolve(value: Value, pointer: str) -> Value:
-    for segment in pointer.split("/")[1:]:
-        value = _children(value).get(segment.replace("~1", "/").replace("~0", "~"))
-    return value
-
-
 def _rows(text: str, options: ReadingOptions) -> list[str]:
     dialect = csv.Dialect(options.separator, True, 1, None, True, 0, keeps_empty_cells=True)
-    rows = [_children(row) for row in csv.read_csv(text.strip(), dialect, warn=lambda _: None)]
+    rows = [children_of(row) for row in csv.read_csv(text.strip(), dialect, warn=lambda _: None)]
     if not options.column:
         return ["\n".join(f"{k.strip()}: {v.strip()}" for k, v in row.items()) for row in rows]
     if rows and options.column not in rows[0]:

@@ -11,6 +11,7 @@ from decimal import Decimal, InvalidOperation
 
 from ...sdk.json_input import json_or
 from ...sdk.values import JsonObject, Value, is_array, is_number, is_object, to_number, to_text
+from ..schemas import pointed_at
 
 MAX_REFERENCES = 20
 """A schema may refer to itself."""
@@ -55,18 +56,12 @@ class _Converter:
             yield {}
         elif isinstance(target := schema.get("$ref"), str):
             if target not in followed and len(followed) < MAX_REFERENCES:
-                yield from self._forms(self._part_at(target), (*followed, target))
+                yield from self._forms(pointed_at(self._root, target), (*followed, target))
         elif "type" not in schema and is_array(either := schema.get("anyOf", schema.get("oneOf"))):
             for each in either:
                 yield from self._forms(each, followed)
         else:
             yield schema
-
-    def _part_at(self, reference: str) -> Value:
-        part: Value = self._root
-        for name in reference.split("/")[1:]:
-            part = part.get(name) if is_object(part) else None
-        return part
 
 
 def _readings(value: Value) -> Iterator[Value]:
