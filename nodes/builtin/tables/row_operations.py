@@ -76,15 +76,9 @@ async def exists(visit: Visit, settings: Selecting) -> bool:
     return any(await visit.search(table, settings, partial(table.rows, limit=1)))
 
 
-async def update(visit: Visit, item: Item, settings: Updating) -> Iterable[Row]:
-    return await _write(visit, item, settings, may_insert=False)
-
-
-async def upsert(visit: Visit, item: Item, settings: Updating) -> Iterable[Row]:
-    return await _write(visit, item, settings, may_insert=True)
-
-
-async def _write(visit: Visit, item: Item, settings: Updating, may_insert: bool) -> Iterable[Row]:
+async def update(
+    visit: Visit, item: Item, settings: Updating, may_insert: bool = False
+) -> Iterable[Row]:
     table = _with_conditions(visit, settings)
     if not (cells := await visit.cells(table, settings.columns.values(item))):
         raise NodeError("No values are given for the row")
@@ -99,6 +93,9 @@ async def _write(visit: Visit, item: Item, settings: Updating, may_insert: bool)
         new = {"id": 0, "createdAt": now, "updatedAt": now} | cells
         pairs = [(dict.fromkeys(new), new)]
     return _dry_run(pairs)
+
+
+upsert = partial(update, may_insert=True)
 
 
 async def delete(visit: Visit, _: Item, settings: Deleting) -> Iterable[Row]:
