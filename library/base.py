@@ -41,6 +41,8 @@ class RuntimeBase:
         """
         if isinstance(app, Workflow):
             raise Refusal("give the workflows as a list: Runtime(db, [workflow])")
+        if isinstance(allow_files, str | os.PathLike):
+            allow_files = [allow_files]  # or else each character would be a folder, and / is one
         self._app = App(app)
         self._subscribers: list[Subscriber] = []
         self._settings = Settings(
