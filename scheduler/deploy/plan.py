@@ -60,6 +60,8 @@ class Candidate(Struct, frozen=True, dict=True):
     draft_left_out: str | None = None
     restores: int | None = None
     """The number of the version, if it is one from the workflow's history."""
+    replaces: Deployment | None = None
+    """For `deploy_each`: what was deployed when it was chosen."""
 
     @property
     def id(self) -> str:

@@ -1,6 +1,6 @@
 """What an operator does with whole workflows. Each change is one commit: all of it, or none."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct, structs
@@ -16,7 +16,7 @@ from ...store.interface import Conflict
 from ...store.records import Records
 from ...store.rows import RunFilter, Write
 from ..conflicts import retry_conflicts
-from ..plans import DEPLOYED, Deployment, Plan
+from ..plans import DEPLOYED, Plan
 from ..rehearse.differences import Rehearsed
 from ..rehearse.rehearsals import Rehearsals
 from ..rehearse.report import WouldDiffer
@@ -124,20 +124,15 @@ class Workflows:
         )
 
     async def deploy_each(
-        self,
-        candidates: Sequence[Candidate],
-        replaced: Mapping[str, Deployment | None],
-        by: str,
-        *,
-        dry_run: bool,
+        self, candidates: Sequence[Candidate], by: str, *, dry_run: bool
     ) -> dict[str, Accepted | Refusal]:
         """By id. They go together, since they may call one another or swap addresses, but one that
-        is refused keeps no other out. One whose deployment is no longer that in `replaced` is left
-        out of the answer."""
+        is refused keeps no other out. One whose deployment is no longer that which it `replaces` is
+        left out of the answer."""
 
         async def choose() -> list[Candidate]:
             now = self._deployments.by_id
-            return [each for each in candidates if now.get(each.id) == replaced.get(each.id)]
+            return [each for each in candidates if now.get(each.id) == each.replaces]
 
         try:
             return {each.id: each for each in await self.deploy_chosen(choose, by, dry_run=dry_run)}
@@ -145,8 +140,8 @@ class Workflows:
             if len(candidates) <= 1:
                 return {each.id: refusal for each in candidates}
         half = len(candidates) // 2
-        first = await self.deploy_each(candidates[:half], replaced, by, dry_run=dry_run)
-        return first | await self.deploy_each(candidates[half:], replaced, by, dry_run=dry_run)
+        first = await self.deploy_each(candidates[:half], by, dry_run=dry_run)
+        return first | await self.deploy_each(candidates[half:], by, dry_run=dry_run)
 
     def history(self, workflow: str) -> list[HistoryEntry]:
         """Newest first. It outlasts the workflow's deployment."""

@@ -5,12 +5,11 @@ off: a new workflow comes inactive, a changed one keeps its state, and one that 
 stays as it is.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ...engine.errors import Refusal
 from ...engine.workflow import Workflow
@@ -27,7 +26,7 @@ from ..deploy.history import DRAFTS_LEFT_OUT, History
 from ..deploy.plan import Candidate, read_candidate
 from ..deploy.status import Deployed
 from ..deploy.workflows import Workflows
-from ..plans import Deployment, lacks
+from ..plans import lacks
 from ..rehearse.differences import Rehearsed
 from ..rehearse.rehearsals import Rehearsals
 from ..services import Services
@@ -66,12 +65,6 @@ class Synced(Struct, rename="camel"):
     """Those against which it was rehearsed."""
 
 
-class _Change(Struct, frozen=True):
-    report: Synced
-    candidate: Candidate
-    replaces: Deployment | None
-
-
 class Sync:
     def __init__(self, services: Services, api: N8nApi, choices: SyncChoices) -> None:
         self._services = services
@@ -84,16 +77,14 @@ class Sync:
         """In the order of their ids. It raises only if n8n or the database cannot be used."""
         documents = await self._api.workflows()
         deployed = {each.id: each for each in self._workflows.deployed()}
-        reports: list[Synced] = []
-        changes: list[_Change] = []
-        for report in self._chosen(documents, deployed):
-            reports.append(report)
+        reports = self._chosen(documents, deployed)
+        candidates: list[Candidate] = []
+        for report in (each for each in reports if each.status != "gone"):
             try:
-                if report.status != "gone":
-                    changes += await self._examine(report, documents[report.id])
+                candidates += await self._examine(report, documents[report.id])
             except Refusal as refusal:
                 report.problem = str(refusal)
-        await self._deploy(changes)
+        await self._deploy(candidates, {each.id: each for each in reports})
         for report in reports:
             if _fires_in_both(documents.get(report.id, {}), deployed.get(report.id)):
                 report.warnings.insert(0, "it is active in n8n too, so both may act on one event")
@@ -123,8 +114,8 @@ class Sync:
             raise Refusal(f"neither n8n nor stepfold has a workflow {min(unknown)!r}")
         return [each for each in reports if not only or only & {each.id, each.name}]
 
-    async def _examine(self, report: Synced, document: JsonObject) -> list[_Change]:
-        """Fills in the report, and gives the change if there is one to make."""
+    async def _examine(self, report: Synced, document: JsonObject) -> list[Candidate]:
+        """Fills in the report, and gives the new version if there is one to deploy."""
         report.version_id = version_id(document)
         deployment = self._services.deployments.by_id.get(report.id)
         old = deployment and self._workflows.stored(deployment.hash)
@@ -161,7 +152,7 @@ class Sync:
         if not all(run.same for run in report.runs):
             report.problem = "runs would be different"
             return []
-        return [_Change(report, candidate, deployment)]
+        return [structs.replace(candidate, replaces=deployment)]
 
     async def _rehearsed(self, candidate: Candidate) -> list[Rehearsed]:
         """A version that has been turned down is not rehearsed again at each sync."""
@@ -222,14 +213,12 @@ class Sync:
                     return "someone may still be editing it"
         return None
 
-    async def _deploy(self, changes: Sequence[_Change]) -> None:
+    async def _deploy(self, candidates: list[Candidate], reports: dict[str, Synced]) -> None:
+        choices = self._choices
         outcomes = await self._workflows.deploy_each(
-            [each.candidate for each in changes],
-            {each.report.id: each.replaces for each in changes},
-            self._choices.by,
-            dry_run=self._choices.dry_run,
+            candidates, choices.by, dry_run=choices.dry_run
         )
-        for report in (each.report for each in changes):
+        for report in (reports[each.id] for each in candidates):
             if (workflow := outcomes.get(report.id)) is None:
                 report.held = "someone has changed its deployment meanwhile. Sync again"
                 continue

@@ -36,7 +36,7 @@ async def bring_workflows(context: ImportContext, saved: Sequence[SavedWorkflow]
     changes += [DRAFTS_LEFT_OUT.put(each.id, each.draft_id) for each in saved if each.draft_id]
     await context.commit(Write(changes=changes))
     workflows = Workflows(services)
-    deployed = await workflows.deploy_each(coming, {}, context.by, dry_run=context.is_dry_run)
+    deployed = await workflows.deploy_each(coming, context.by, dry_run=context.is_dry_run)
     for each in (each for each in saved if each.id in candidates):
         program = (candidate := candidates[each.id]).program
         if (result := deployed.get(each.id)) is None:
