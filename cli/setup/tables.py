@@ -199,12 +199,9 @@ def import_rows(
     A table that does not exist is created, with the file's columns. The columns id, createdAt and
     updatedAt of an export are kept. FILE may be - for standard input.
     """
-    with errors_about(path):
+    with errors_about(path, Refusal, NodeError):
         given = Conventions(decimal_sign or "", date_order or "")
-        try:
-            sheet = Sheet(_read_text(path, encoding), delimiter, from_line, given)
-        except NodeError as error:
-            raise Refusal(error.message) from None
+        sheet = Sheet(_read_text(path, encoding), delimiter, from_line, given)
 
     def add(all_tables: Tables) -> tuple[Table, bool, int]:
         found = _found(all_tables, name)
