@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from ...engine.errors import Refusal
+from ...engine.errors import errors_about
 from ...engine.workflow import NodeName, Workflow
 from ..builtin.functions import BODIES
 from ..sdk.host import Payloads
@@ -65,8 +65,6 @@ def pinned_items(node: NodeName, given: Value) -> list[PinnedItem]:
     """Older files hold the bare objects, and newer ones wrap each in `json`."""
     listed = given if is_array(given) else [given]
     is_wrapped = all(is_object(each) and is_object(each.get("json")) for each in listed)
-    try:
+    with errors_about(f"the pinned data of node {node!r} is malformed", msgspec.ValidationError):
         wrapped = listed if is_wrapped else [{"json": each} for each in listed]
         return msgspec.convert(wrapped, list[PinnedItem])
-    except msgspec.ValidationError as error:
-        raise Refusal(f"the pinned data of node {node!r} is malformed: {error}") from None

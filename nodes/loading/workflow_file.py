@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field, structs
 
-from ...engine.errors import NotFound, Refusal
+from ...engine.errors import NotFound, Refusal, errors_about
 from ...engine.workflow import (
     MAX_BACKOFF,
     MAX_PARALLEL,
@@ -187,10 +187,8 @@ def documents_in(data: bytes, fallback_name: str) -> list[tuple[JsonObject, str]
 
 
 def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:
-    try:
+    with errors_about(f"workflow {document.get('name') or fallback_name!r}"):
         return read_workflow(document, fallback_name)
-    except Refusal as error:
-        raise Refusal(f"workflow {document.get('name') or fallback_name!r}: {error}") from None
 
 
 def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
@@ -239,10 +237,8 @@ def _unwrap(value: Any, labels: JsonObject | None = None) -> Iterator[JsonObject
 
 def _convert(given: JsonObject, shape: type[T], subject: str) -> T:
     present = {key: value for key, value in given.items() if value is not None}
-    try:
+    with errors_about(f"{subject} is malformed", msgspec.ValidationError):
         return msgspec.convert(present, shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise Refusal(f"{subject} is malformed: {error}") from None
 
 
 def _tools(connections: JsonObject) -> set[str]:
@@ -327,10 +323,8 @@ def _credential(ref: str | JsonObject) -> CredentialRef:
 
 def _connections(given: JsonObject, nodes: dict[str, Node]) -> Iterator[Connection]:
     for source, kinds in given.items():
-        try:
+        with errors_about(f"the connections of {source!r} are malformed", msgspec.ValidationError):
             by_kind = msgspec.convert(kinds, dict[str, list[list[_Target] | None]], strict=False)
-        except msgspec.ValidationError as error:
-            raise Refusal(f"the connections of {source!r} are malformed: {error}") from None
         for kind, outputs in by_kind.items():
             for output, targets in enumerate(outputs):
                 for target in targets or ():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, get_type_hints
 
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...engine.workflow import Retry
 from .typed_values import as_json, as_type
 from .values import JsonObject, Value
@@ -43,11 +43,9 @@ class Function:
         self.call = call
         self.options = options or Options()
         self.is_async = inspect.iscoroutinefunction(call)
-        try:
+        with errors_about(f"cannot read the signature of {name}", NameError, TypeError, ValueError):
             self._hints = get_type_hints(call, include_extras=True)
             self._signature = inspect.signature(call)
-        except (NameError, TypeError, ValueError) as error:
-            raise Refusal(f"cannot read the signature of {name}: {error}") from None
         self.gives: Any = self._hints.get("return", Any)
 
     def __reduce__(self) -> tuple[Any, ...]:
