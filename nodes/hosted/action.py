@@ -112,4 +112,4 @@ class Action(MayWait):
         job = HostJob(context, self._choices.credential_types, more, look_ups, lull)
         # What a driver has sent would be in doubt if another job brought the host down.
         is_alone = self._driver_use is not None or context.is_large
-        return await job.run("execute", Pass, given, is_alone=is_alone) or Pass()
+        return await job.run("execute", Pass, given, is_alone=is_alone)

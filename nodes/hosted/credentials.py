@@ -25,7 +25,7 @@ async def try_credential(context: Context, kind: str) -> bool:
     if kind in SCHEMES:
         return False
     described_credential(kind)
-    return bool(await HostJob(context, [kind]).run("test", bool, kind))
+    return await HostJob(context, [kind]).run("test", bool, kind)
 
 
 class SignIn:
@@ -47,7 +47,7 @@ class SignIn:
             credential = await Credential.load(context, kind, 0)
         else:
             fields = await HostJob(context, [kind]).run("fields", JsonObject, kind)
-            credential = Credential(context, kind, fields or {})
+            credential = Credential(context, kind, fields)
         if credential.text("grantType") == "clientCredentials":
             raise NodeError("It gets its tokens by itself, so it needs no sign-in")
         needed = ("authUrl", "accessTokenUrl", "clientId")

@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -34,6 +34,7 @@ from .marshalling import (
     HostItem,
     HostOutputs,
     cell,
+    decoded,
     items_for_host,
     node_for_host,
 )
@@ -99,13 +100,13 @@ class HostJob:
     async def run(
         self,
         task: str,
-        result: type[T],
+        result: type[T] | Any,
         given: object = None,
         *,
         base_url: str = "",
         host: HostProcess | None = None,
         is_alone: bool = False,
-    ) -> T | None:
+    ) -> T:
         """`task` is one of those in js/main.js. Raises `NodeError` if the node fails.
 
         Without a `host` of its own, it waits for one of the pool's. It shares that with other jobs
@@ -116,13 +117,10 @@ class HostJob:
             data = await self._try(order, nullcontext(host))
         else:
             data = await self._try_in_pool(order, is_alone)
-        try:
-            outcome = msgspec.json.decode(data, type=_Outcome)
-            value = msgspec.json.decode(outcome.value, type=cast(type[T], result | None))
-        except msgspec.DecodeError as error:
-            raise NodeError(f"What the node returned cannot be used: {error}") from None
+        outcome = decoded(data, _Outcome, "What the node returned")
         if outcome.error:
             raise NodeError.of(outcome.error)
+        value: T = decoded(outcome.value, result, "What the node returned")
         for kind, state in outcome.static_data.items():
             if state != await self._static_data(kind):
                 self._host.shared.set(static_name(self._context, kind), state)
@@ -165,11 +163,7 @@ class HostJob:
         self._lull.end()
         _is_for_a_job.set(True)
         shape, answer = questions[name]
-        try:
-            decoded = msgspec.json.decode(argument, type=shape)
-        except msgspec.DecodeError as error:
-            raise NodeError(f"The node's {name} is not valid: {error}") from None
-        return await answer(decoded)
+        return await answer(decoded(argument, shape, f"The node's {name}"))
 
     def _order(self, task: str, given: object, base_url: str) -> JsonObject:
         context, run = self._context, self._context.run

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from ...engine.data import Batch, Digest, Millis
@@ -13,6 +15,16 @@ from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import File, Item, Link
 from ..sdk.values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
+
+T = TypeVar("T")
+
+
+def decoded(data: bytes | msgspec.Raw, shape: type[T] | Any, subject: str) -> T:
+    """JSON from the host, which a node's own code has had its hands on."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise NodeError(f"{subject} cannot be used: {error}") from None
 
 
 class StoredBytes(Struct, frozen=True):

@@ -34,8 +34,5 @@ class Poll(HostedTrigger, Scheduled[_PollParameters]):
         return Timetable((AtOnce(), *(cron(each.expression) for each in parameters.poll_times)))
 
     async def tick(self, context: Context, due: Millis) -> Sequence[Item]:
-        made = (
-            await HostJob(context, self._choices.credential_types).run("poll", HostOutputs)
-            or HostOutputs()
-        )
+        made = await HostJob(context, self._choices.credential_types).run("poll", HostOutputs)
         return (await in_thread_if(made.is_large, made.items, context.run.payloads) or [[]])[0]

@@ -39,7 +39,7 @@ async def receive(
     }
     order = {"name": webhook, "request": given}
     job = HostJob(context, credential_types)
-    received = await job.run("receive", _Received, order, base_url=base_url) or _Received()
+    received = await job.run("receive", _Received, order, base_url=base_url)
 
     outputs = received.items(context.run.payloads)
     response = Response(received.body, received.status, received.headers)

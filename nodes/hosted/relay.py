@@ -25,7 +25,7 @@ from .catalog import permissions_for
 from .choices import HostedTrigger
 from .confinement import Confinement
 from .job import HostJob
-from .marshalling import HostItem
+from .marshalling import HostItem, decoded
 from .process import HostProcess, Questions, start_host
 
 BEATS_PER_SILENCE = 4
@@ -114,10 +114,7 @@ class _Relay:
         await self._outlet.save(lambda context: self._apply(context, edits))
 
     async def _emit(self, data: msgspec.Raw) -> str:
-        try:
-            emission = msgspec.json.decode(data, type=_Emission)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise NodeError(f"What the node emitted cannot be used: {error}") from None
+        emission = decoded(data, _Emission, "What the node emitted")
 
         def make(context: Context) -> list[Item]:
             self._apply(context, emission.static_data)

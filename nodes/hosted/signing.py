@@ -30,7 +30,7 @@ async def send_signed(credential: Credential, request: Request, transmit: Transm
 
     async def sign(**rejected: object) -> Wire | None:
         given = {"name": kind, "item": credential.item, "options": options, **rejected}
-        return await HostJob(context, [kind]).run("sign", Wire, given)
+        return await HostJob(context, [kind]).run("sign", Wire | None, given)
 
     async def send(wire: Wire) -> Response:
         signed, signature = wire.parts()

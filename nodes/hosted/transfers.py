@@ -18,7 +18,7 @@ from ..sdk.items import Item, encode_in_pieces
 from ..sdk.threads import MANY_BYTES, in_thread
 from ..secrets import MASK
 from . import limits
-from .marshalling import HostItem, StoredBytes, items_for_host
+from .marshalling import HostItem, StoredBytes, decoded, items_for_host
 from .process import Displaced, Questions
 from .sessions import may_log_in_unseen
 
@@ -67,10 +67,8 @@ class Transfers:
 
     async def _output(self, given: tuple[int, msgspec.Raw]) -> None:
         index, piece = given
-        try:
-            self.outputs[index] += await in_thread(msgspec.json.decode, piece, type=list[HostItem])
-        except msgspec.DecodeError as error:
-            raise NodeError(f"What the node returned cannot be used: {error}") from None
+        items = await in_thread(decoded, piece, list[HostItem], "What the node returned")
+        self.outputs[index] += items
 
     async def _read(self, asked: _Reading) -> tuple[bytes, bool]:
         """The next piece, and whether it is the last."""

@@ -39,7 +39,7 @@ from ...sdk.node_type import NodeType
 from ...sdk.tasks import cancel_and_wait
 from ...sdk.values import JsonObject
 from ..look_ups import KIND
-from ..marshalling import ActionResult, Pass
+from ..marshalling import ActionResult, Pass, decoded
 from ..one_item import OneItem
 from ..process import Questions
 
@@ -104,10 +104,7 @@ class SubNodes:
 
     async def _in_turn(self, asked: msgspec.Raw) -> object:
         """One at a time, so that their calls come in the same order when the log answers."""
-        try:
-            use = msgspec.json.decode(asked, type=_Use)
-        except msgspec.DecodeError as error:
-            raise NodeError(f"What the node asked of its sub-node is not valid: {error}") from None
+        use = decoded(asked, _Use, "What the node asked of its sub-node")
         async with self._turn:
             self._context.host.note_use(use.node)
             return await self._use(use, self._first_item + use.item)

@@ -106,12 +106,9 @@ class Use:
             given = sub_nodes.given | {"kind": self.kind, "method": method, "arguments": arguments}
             given["isWithinCall"] = is_recorded
             try:
-                made = await job.run("supply", result, given, is_alone=is_alone)
+                return await job.run("supply", result, given, is_alone=is_alone)
             except NodeError as error:
                 raise _named(error, name) from None
-        if made is None:
-            raise NodeError(f"{name!r} gave no result")
-        return made
 
 
 def _named(error: NodeError, node: NodeName) -> NodeError:
