@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from operator import attrgetter
 
 from msgspec import Struct, structs
@@ -173,10 +173,6 @@ class Requests:
         for call in self._open:
             call.task.cancel()
 
-    @cached_property
-    def _gets_only_read(self) -> bool:
-        return gets_only_read(self._node)
-
     async def _record(self, call: _Call, item: int) -> HostResponse:
         payloads, shown = self._payloads, MASK.encode() if self._sessions else None
         room, asked = self._room, call.wire
@@ -202,7 +198,7 @@ class Requests:
             return reply
 
         nature = nature_of(built)
-        if nature == "reads" and not self._gets_only_read:
+        if nature == "reads" and not gets_only_read(self._node):
             nature = "acts"
         nature = stores.nature_of(self._node, nature)
         # A store only looks whether its collection is there, and has no place to choose in it.
