@@ -28,14 +28,20 @@ class BadCompression(Exception):
 async def pieces_of(message: "ClientResponse | web.Request") -> AsyncIterator[bytes]:
     """Its body, decompressed. No piece is empty."""
     encoding = ",".join(message.headers.getall("Content-Encoding", ()))
-    decompressor = _Decompressor(encoding)
+    layers: list[_Zlib | _Brotli] = []
     while chunk := await message.content.readany():
-        for piece in decompressor.expand(chunk):
+        # Not before the first bytes, since an empty body may have any encoding.
+        layers = layers or _layers_of(encoding)
+        pieces: Iterable[bytes] = [chunk]
+        for layer in layers:
+            pieces = _through(layer, pieces)
+        for piece in pieces:
             if piece:
                 yield piece
             if encoding:  # Decompression can keep pieces coming with no wait for the network.
                 await asyncio.sleep(0)
-    decompressor.finish()
+    if not all(layer.is_whole for layer in layers):
+        raise BadCompression("its compressed data ends too early")
 
 
 class _Zlib:
@@ -87,40 +93,25 @@ class _Brotli:
                 return
 
 
-class _Decompressor:
-    def __init__(self, content_encoding: str) -> None:
-        self._layers: list[_Zlib | _Brotli] = []
-        # Other names are ignored, since servers also write `none` or `UTF-8` here.
-        for name in map(str.strip, reversed(content_encoding.lower().split(","))):
-            if name in ("gzip", "x-gzip", "deflate"):
-                self._layers.append(_Zlib(is_gzip=name != "deflate"))
-            elif name == "br":
-                self._layers.append(_Brotli())
-            if name in ("zstd", "compress") or len(self._layers) > _MAX_LAYERS:
-                self._layers = []
-                self._is_supported = False
-                return
-        self._is_supported = True
-
-    def expand(self, data: bytes) -> Iterator[bytes]:
-        """Takes the body's next bytes. A piece may be empty."""
-        if not self._is_supported:
+def _layers_of(content_encoding: str) -> list[_Zlib | _Brotli]:
+    """In the order in which they are undone."""
+    layers: list[_Zlib | _Brotli] = []
+    # Other names are ignored, since servers also write `none` or `UTF-8` here.
+    for name in map(str.strip, reversed(content_encoding.lower().split(","))):
+        if name in ("gzip", "x-gzip", "deflate"):
+            layers.append(_Zlib(is_gzip=name != "deflate"))
+        elif name == "br":
+            layers.append(_Brotli())
+        if name in ("zstd", "compress") or len(layers) > _MAX_LAYERS:
             raise BadCompression("its Content-Encoding is not supported")
-        pieces: Iterable[bytes] = [data]
-        for layer in self._layers:
-            pieces = _through(layer, pieces)
-        try:
-            yield from pieces
-        except (zlib.error, _brotli.error):
-            raise BadCompression("it is not compressed as its Content-Encoding says") from None
-
-    def finish(self) -> None:
-        if not all(layer.is_whole for layer in self._layers):
-            raise BadCompression("its compressed data ends too early")
+    return layers
 
 
 def _through(layer: _Zlib | _Brotli, pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         # zlib copies the input that it has not used, which is slow if there is much of it.
         for start in range(0, len(piece), _PIECE_BYTES):
-            yield from layer.expand(piece[start : start + _PIECE_BYTES])
+            try:
+                yield from layer.expand(piece[start : start + _PIECE_BYTES])
+            except (zlib.error, _brotli.error):
+                raise BadCompression("it is not compressed as its Content-Encoding says") from None
