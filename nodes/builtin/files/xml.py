@@ -8,20 +8,17 @@ from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.json_input import MAX_DEPTH
-from ...sdk.parameters import Fields, Options
+from ...sdk.parameters import Fields
 from ...sdk.values import Value, to_text
 from ..configured import Configured
 from .batches import Batches
-from .formats.xml_writer import USUAL_ROOT, XmlWriter
+from .formats.xml_writer import XmlWriter
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
 
-class XmlOptions(Options, frozen=True):
+class XmlOptions(XmlWriter, frozen=True):
     """Named as xml2js names them."""
-
-    attrkey: str = "$"
-    charkey: str = "_"
 
     explicit_array: bool = False
     explicit_root: bool = True
@@ -32,9 +29,6 @@ class XmlOptions(Options, frozen=True):
     trim: bool = False
 
     allow_surrogate_chars: bool = False
-    cdata: bool = False
-    headless: bool = False
-    root_name: str = USUAL_ROOT
 
 
 class Given(Fields, frozen=True):
@@ -62,9 +56,6 @@ class Xml(Configured[Given]):
             if key in ("__proto__", "constructor", "prototype"):
                 raise NodeError(f"{key!r} cannot be the key of attributes or text")
 
-        writer = XmlWriter(
-            options.attrkey, options.charkey, options.root_name, options.cdata, options.headless
-        )
         for_xml2js = to_builtins(options)
 
         def arguments(index: int) -> tuple[Value, ...]:
@@ -75,7 +66,7 @@ class Xml(Configured[Given]):
         parsed = Batches(context, SCRIPT, "parseXml", arguments)
 
         async def build(index: int, item: Item, _: Fields) -> list[Item]:
-            return [Item({field: writer.write(item.json)}, index)]
+            return [Item({field: options.write(item.json)}, index)]
 
         async def parse(index: int, item: Item, _: Fields) -> list[Item]:
             return [Item(await parsed.result(index), index)]

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from msgspec import Struct
-
 from ....sdk.conversion import describe
 from ....sdk.errors import NodeError
+from ....sdk.parameters import Options
 from ....sdk.values import Value, is_array, is_object, to_text
 from ....secrets.cutting import cut
 from ..limits import MAX_FILE_BYTES, require_size
@@ -33,19 +32,21 @@ Child = tuple[str | None, Value]
 """An element's name and its value, or None and a text."""
 
 
-class XmlWriter(Struct):
-    attribute_key: str
-    text_key: str
-    root_name: str
-    uses_cdata: bool
-    is_headless: bool
+class XmlWriter(Options, frozen=True):
+    """Those of the node's options that say how XML is written."""
+
+    attrkey: str = "$"
+    charkey: str = "_"
+    cdata: bool = False
+    headless: bool = False
+    root_name: str = USUAL_ROOT
 
     def write(self, value: Value) -> str:
         """If no root is named, an object's only key is the root."""
         name = self.root_name
         if name == USUAL_ROOT and len(members := _members(value)) == 1:
             [(name, value)] = members
-        pieces = ["" if self.is_headless else _DECLARATION]
+        pieces = ["" if self.headless else _DECLARATION]
         size = 0
         for piece in gathered(self._lines("", name, value)):
             require_size("The XML", size := size + len(piece), MAX_FILE_BYTES)
@@ -82,9 +83,9 @@ class XmlWriter(Struct):
         attributes = ""
         children: list[Child] = []
         for key, each in value.items():
-            if key == self.attribute_key:
+            if key == self.attrkey:
                 attributes = "" if isinstance(each, str) else _attributes(_members(each))
-            elif key == self.text_key:
+            elif key == self.charkey:
                 if each is None or type(each) in (dict, list):
                     raise NodeError(f"The value of {key!r} must be text, not {describe(each)}")
                 children.append((None, each))
@@ -98,7 +99,7 @@ class XmlWriter(Struct):
         if type(value) is not str:
             return to_text(value)
         is_markup = "&" in value or "<" in value or ">" in value
-        if is_markup and self.uses_cdata:
+        if is_markup and self.cdata:
             return f"<![CDATA[{value.replace(']]>', ']]]]><![CDATA[>')}]]>"
         return (
             _checked(value).translate(_IN_TEXT) if is_markup or not value.isprintable() else value
