@@ -113,15 +113,13 @@ class Scan:
         return sorted(filter(self._matches, rows), key=lambda row: ids.index(row.identity.id))
 
     def _windows(self) -> Iterator[RunFilter]:
-        rows = self._rows
-        while self._deadline is not None and not rows.ids:
-            if (edge := self._store.run_further_down(rows.before, RUNS_PER_WINDOW)) is None:
-                break
-            yield structs.replace(rows, down_to=edge)
-            if self._stops_after(edge):
+        if self._deadline is None or self._rows.ids:
+            yield self._rows
+            return
+        for window, edge in self._store.windows(self._rows, RUNS_PER_WINDOW):
+            yield window
+            if edge and self._stops_after(edge):
                 return
-            rows = structs.replace(rows, before=edge)
-        yield rows
 
     def _stops_after(self, run_id: str) -> bool:
         if self._deadline is not None and time.monotonic() >= self._deadline:

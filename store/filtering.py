@@ -15,7 +15,6 @@ MENDED_BY = """case when runs.status in ('error', 'canceled') then (
     ) select min(id) from retries where status = 'success'
 ) end"""
 
-_ROWID = "(select rowid from runs where id = ?)"
 _CONDITIONS = {
     "workflow": "? in (workflow, workflow_name)",
     "workflow_like": "lower(workflow_name || ' ' || workflow) like ?",
@@ -25,14 +24,15 @@ _CONDITIONS = {
     "active_since": "updated_at >= ?",
     "idle_since": "updated_at < ?",
     **{name: f"{name} = ?" for name in ("key", "node", "parent", "origin", "held")},
-    "before": f"rowid < {_ROWID}",
-    "down_to": f"rowid >= {_ROWID}",
+    "below": "rowid < ?",
+    "down_to": "rowid >= ?",
 }
 """By the field of the filter that has the value for it."""
 
 
 def condition_of(matching: RunFilter) -> tuple[str, list[Any]]:
     """On the table of runs, with a value for each `?`."""
+    assert matching.before is None, "it has to be looked up, and given as `below`"
     parts: dict[str, Sequence[Any]] = {"true": ()}
     lists = {"status": matching.statuses, "id": matching.ids, "salt": matching.salts}
     for column, values in lists.items():

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from msgspec import structs
 
 from ..engine.data import Digest, Millis
+from ..engine.errors import NotFound
 from ..engine.events import Status
 from .data_tables import AFTER_ALL_KEYS, Place
 from .filtering import MENDED_BY, condition_of
@@ -76,25 +77,38 @@ class Queries(Protocol):
         It keeps its place even if the runs that it has given are pruned meanwhile.
         """
         query = f"select rowid, {_RUN} from runs where {{}} order by rowid desc limit ?"
-        where, values = condition_of(matching)
+        where, values = condition_of(matching := self._placed(matching))
         limit = _NO_LIMIT if matching.limit is None else matching.limit
         while rows := self._rows(query.format(where), *values, limit):
             yield [run_row(row[1:-1], row[-1]) for row in rows]
-            where, values = condition_of(structs.replace(matching, before=None))
-            where, values = f"{where} and rowid < ?", [*values, rows[-1][0]]
+            where, values = condition_of(structs.replace(matching, below=rows[-1][0]))
 
     def count(self, matching: RunFilter) -> int:
-        where, values = condition_of(matching)
+        where, values = condition_of(self._placed(matching))
         return self._value(f"select count(*) from runs where {where}", *values)
 
-    def run_further_down(self, start: str | None, places: int) -> str | None:
-        """The run that is about so many places after that one in the listing, or after its top.
+    def windows(self, matching: RunFilter, size: int) -> Iterator[tuple[RunFilter, str | None]]:
+        """Cuts the listing into parts of about so many runs, or fewer where runs have been pruned.
 
-        It is nearer where runs have been pruned, and None if the listing ends before.
+        Each comes with the run at which it ends, except the last.
         """
-        top = "max(rowid) from runs" if start is None else "rowid from runs where id = ?"
-        query = f"select id from runs where rowid <= (select {top}) - ? order by rowid desc limit 1"
-        return self._value(query, *([] if start is None else [start]), places)
+        query = """select rowid, id from runs
+            where rowid <= coalesce(?, (select max(rowid) from runs)) - ?
+            order by rowid desc limit 1"""
+        matching = self._placed(matching)
+        while edges := self._rows(query, matching.below, size):
+            [(place, run)] = edges
+            yield structs.replace(matching, down_to=place), run
+            matching = structs.replace(matching, below=place)
+        yield matching, None
+
+    def _placed(self, matching: RunFilter) -> RunFilter:
+        """Refuses a `before` that is gone, since an empty list would pass for the end."""
+        if matching.before is None:
+            return matching
+        if (place := self._value("select rowid from runs where id = ?", matching.before)) is None:
+            raise NotFound(f"there is no run {matching.before!r} to list from")
+        return structs.replace(matching, before=None, below=place)
 
     def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]:
         query = "select * from events where run = ? and seq > ? order by seq limit ?"

@@ -125,8 +125,10 @@ class RunFilter(Struct, frozen=True):
     """Only runs whose last event is older."""
     before: str | None = None
     """Only runs that come after this one in the listing, to read it page by page."""
-    down_to: str | None = None
-    """Only runs up to and including this one in the listing, to bound what one query reads."""
+    below: int | None = None
+    """The store's own form of `before`: a place in the listing, which outlasts its run."""
+    down_to: int | None = None
+    """Only runs up to and including this place, to bound what one query reads."""
     limit: int | None = None
 
 

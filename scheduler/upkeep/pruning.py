@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from ...audit.search import Search, find_runs
 from ...engine.data import Millis
+from ...engine.errors import NotFound
 from ...engine.events import Status
 from ...runs.relatives import RETRIES
 from ...store.bucket.outages import BucketError
@@ -51,8 +52,9 @@ def prunable(store: Store, retention: Retention, now: Millis) -> Iterator[list[R
         page = structs.replace(page, before=kept.identity.id)
     if retention.ended_ms_ago is not None:
         page = structs.replace(page, idle_since=now - retention.ended_ms_ago)
-    for rows in store.pages_of_runs(page):
-        yield [row for row in rows if not shares_private_state(store, row)]
+    with suppress(NotFound):  # someone else has just pruned the last run that was to stay
+        for rows in store.pages_of_runs(page):
+            yield [row for row in rows if not shares_private_state(store, row)]
 
 
 def prune(

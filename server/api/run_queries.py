@@ -12,7 +12,6 @@ from ...audit.execution import execution_in_pieces
 from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
 from ...audit.search import Search, find_runs
 from ...audit.views.log import Log
-from ...engine.errors import NotFound
 from ...engine.events import Status
 from ...nodes.sdk.moments import to_millis
 from ...nodes.sdk.values import JsonObject
@@ -92,11 +91,6 @@ class Filters(RequestData, frozen=True):
         )
 
 
-def check_cursor(store: Store, before: str | None) -> None:
-    if before is not None and store.run(before) is None:
-        raise NotFound(f"there is no run {before!r} to list from")
-
-
 class RunQuery(Filters, frozen=True):
     before: Annotated[str, Meta(description="The `next` of the page before.")] | None = None
     limit: Limit = 100
@@ -128,7 +122,6 @@ class ReplayQuery(RequestData, frozen=True):
 @OPERATIONS.add("GET", "/runs", "read")
 def list_runs(store: Store, query: RunQuery) -> RunPage:
     """List runs, newest first."""
-    check_cursor(store, query.before)
     search = query.search(query.before)
     found = list(islice(find_runs(store, search), query.limit + 1))
     page = [listed_run(row) for row in found[: query.limit]]

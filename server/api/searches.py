@@ -12,7 +12,7 @@ from ...engine.events import Status
 from ...nodes.sdk.moments import iso
 from ...store.interface import Store
 from .operation import Operations
-from .run_queries import Filters, Limit, check_cursor
+from .run_queries import Filters, Limit
 
 OPERATIONS = Operations()
 
@@ -26,7 +26,6 @@ class TimedFilters(Filters, frozen=True):
 
     def scan(self, store: Store, statuses: tuple[Status, ...] = ()) -> Scan:
         """`statuses` holds unless the filters name others."""
-        check_cursor(store, self.before)
         return Scan(store, self.search(self.before).by_default(statuses), self.time_limit_ms)
 
 

@@ -9,11 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from stepfold.audit.search import Search, find_runs
+from stepfold.audit.search import Scan, Search, find_runs
 from stepfold.audit.texts import Texts
+from stepfold.engine.errors import NotFound
 from stepfold.runs.pieces import PIECE_BYTES
 from stepfold.store import open_store
-from stepfold.store.rows import Write
+from stepfold.store.rows import RunFilter, Write
 from support import VirtualClock, chain, node, plan_of, postgres, run
 from support.audit import after, erase, read_out
 from support.files import carrying, run_on
@@ -200,3 +201,16 @@ def test_a_search_goes_on_though_the_run_that_it_is_at_is_pruned(any_db, monkeyp
         rows = find_runs(store, Search())
         store.write([Write(deletions=[next(rows).identity.id])], 5)
         assert [row.identity.id for row in rows] == ["b", "a"]
+
+
+def test_a_timed_search_goes_on_though_the_edge_of_its_window_is_pruned(any_db, monkeypatch):
+    monkeypatch.setattr("stepfold.audit.search.RUNS_PER_PAGE", 1)
+    monkeypatch.setattr("stepfold.audit.search.RUNS_PER_WINDOW", 3)
+    with closing(open_store(str(any_db), "create")) as store:
+        store.write([Write([stored_run(name) for name in "abcdef"])], 5)
+        rows = iter(scan := Scan(store, Search(), limit_ms=60_000))
+        assert next(rows).identity.id == "f"
+        store.write([Write(deletions=["c"])], 5)
+        assert ("".join(row.identity.id for row in rows), scan.stopped_after) == ("edba", None)
+        with pytest.raises(NotFound, match="no run 'c' to list from"):
+            next(find_runs(store, Search(RunFilter(before="c"))))

@@ -112,10 +112,10 @@ def test_runs_are_counted_in_windows_and_by_their_holds_and_timers(store):
     )
     assert store.holds() == [("Queued", "flow", "Renamed", 2), ("Restored", "flow", "Flow", 1)]
     assert [row.identity.id for row in store.next_timers(2)] == ["e", "a"]
-    further = [store.run_further_down(start, 3) for start in (None, "d", "c")]
-    assert further == ["d", "a", None]
+    edges = [[run for _, run in store.windows(RunFilter(before=b), 3)] for b in (None, "d", "c")]
+    assert edges == [["d", "a", None], ["a", None], [None]]
     for matching, expected in [
-        (RunFilter(before="e", down_to="c"), "dc"),
+        (next(store.windows(RunFilter(before="e"), 2))[0], "dc"),
         (RunFilter(is_held=True), "dcb"),
         (RunFilter(held="Queued", ids=("a", "b")), "b"),
         (RunFilter(workflow_like="%ly%sync%"), "a"),
