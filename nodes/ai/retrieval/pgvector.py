@@ -7,14 +7,12 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from ....engine.data import Digest
-from ....engine.workflow import Node
 from ...http.credential import Credential
 from ...sdk.call_policy import READS, CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields, Inside, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.values import JsonObject, is_array, is_object
-from ..extra import require_extra
 from ..postgres import CREDENTIAL, Connection, call_server
 from .documents import Document, Match, Metadata, Vector, dimensions_of, vectors_in
 from .postgres import Collection, Columns, Distance, Session, Table
@@ -64,7 +62,7 @@ class Search(Statement, frozen=True):
 _WRITES = CallPolicy[Any, Any]("repeatable", attrgetter("table"))
 
 
-class PgVectorStore(VectorStore):
+class PgVectorStore(VectorStore[Place]):
     """Keeps documents and their vectors in a PostgreSQL table, and finds the nearest.
 
     The rows' ids are drawn and recorded first, so an insert that is sent again adds nothing.
@@ -72,11 +70,8 @@ class PgVectorStore(VectorStore):
 
     title = "Postgres PGVector Store"
     credential_type = CREDENTIAL
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        require_extra("psycopg")
-        self._place = Parameters(Place, node.parameters)
+    packages = ("psycopg",)
+    shape = Place
 
     async def insert(self, context: Context, parts: Sequence[Part]) -> None:
         payloads = context.run.payloads
@@ -89,7 +84,7 @@ class PgVectorStore(VectorStore):
             await Session(connection, asked.table).insert(asked.ids, asked.documents, vectors)
             return len(vectors)
 
-        place_of = await self._place.for_items(context, sorted({part.item for part in parts}))
+        place_of = await self.parameters.for_items(context, sorted({part.item for part in parts}))
         for part in parts:
             table, joined = place_of(part.item).table, payloads.write(b"".join(part.vectors))
             wanted = Reserve(table, len(part.documents))
@@ -101,7 +96,7 @@ class PgVectorStore(VectorStore):
             await call_server(credential, "pgvector insert", rows, insert, int, _WRITES)
 
     async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
-        payloads, place = context.run.payloads, await self._place.for_item(context, index)
+        payloads, place = context.run.payloads, await self.parameters.for_item(context, index)
         required = place.options.metadata.by_name()
         for name, value in required.items():
             if is_object(value) or is_array(value):

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields
 from ...sdk.threads import in_thread
 from ...sdk.values import Value, is_object, to_text
-from ..extra import require_extra
 from .collection import Collection
 from .documents import Match, Vector
 from .index import Indexes
@@ -19,21 +17,18 @@ class Place(Fields, frozen=True):
     clear_store: bool = False
 
 
-class SimpleStore(VectorStore):
+class SimpleStore(VectorStore[Place]):
     """Keeps documents and their vectors in stepfold's own database, and finds the nearest.
 
     From version 1.2 on, all workflows that name the same key share a store.
     """
 
     title = "Simple Vector Store"
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        require_extra("apsw", "sqlite_vec")
-        self._place = Parameters(Place, node.parameters)
+    packages = ("apsw", "sqlite_vec")
+    shape = Place
 
     async def insert(self, context: Context, parts: Sequence[Part]) -> None:
-        place_of = await self._place.for_items(context, sorted({part.item for part in parts}))
+        place_of = await self.parameters.for_items(context, sorted({part.item for part in parts}))
         filled: set[str] = set()
         for part in parts:
             place = place_of(part.item)
@@ -45,7 +40,7 @@ class SimpleStore(VectorStore):
             await in_thread(collection.add, context.run.id, part.documents, part.vectors)
 
     async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
-        name = self._name(context, await self._place.for_item(context, index))
+        name = self._name(context, await self.parameters.for_item(context, index))
         collection = Collection(context.host.shared.common, name)
         copy = context.host.resources.get(Indexes).of(name)
         return await in_thread(collection.nearest, copy, query, count)

@@ -2,19 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import Struct, structs
 
 from ....engine.workflow import Node
+from ...builtin.configured import Configured
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Except, F, Fields, Parameters, When
 from ...sdk.values import JsonObject, stringify
 from ..attached import the_attached
+from ..extra import require_extra
 from ..messages import ToolCall
 from ..schemas import object_schema
 from ..tools.from_ai import arguments_schema
@@ -38,33 +40,33 @@ class Mode(Fields, frozen=True):
     use_reranker: bool = False
 
 
-class Inserting(Fields, frozen=True):
-    embedding_batch_size: int = 200
-
-
-class Searching(Fields, frozen=True):
-    prompt: str = ""
-    top_k: int = 4
-    include_document_metadata: bool = True
+class Settings(Mode, frozen=True):
+    embedding_batch_size: Annotated[int, When(mode="insert")] = 200
+    prompt: Annotated[str, When(mode="load")] = ""
+    top_k: Annotated[int, When(mode=Except("insert"))] = 4
+    include_document_metadata: Annotated[bool, When(mode=Except("insert"))] = True
 
     def shown(self, document: Document) -> JsonObject:
         whole = msgspec.to_builtins(document)
         return whole if self.include_document_metadata else {"pageContent": document.page_content}
 
 
-class VectorStore(SingleTool, Searchable):
+class VectorStore(SingleTool, Configured[F], Searchable):
+    """Its `shape` is that of the parameters that say where the documents are kept."""
+
     versions = (1, 1.1, 1.2, 1.3)
+    packages: ClassVar[tuple[str, ...]]
 
     def __init__(self, node: Node) -> None:
         name = node.parameters.get("toolName") if node.version < 1.3 else None
         super().__init__(node, node.parameters.get("toolDescription"), name)
         chosen = Parameters(Mode, node.parameters).fixed()
+        require_extra(*self.packages)
         self._uses_reranker = chosen.use_reranker
         self._mode = chosen.mode
         self.reads_state = ("vector stores",)
         self.changes_state = self.reads_state if chosen.mode == "insert" else ()
-        self._inserting = Parameters(Inserting, node.parameters)
-        self._searching = Parameters(Searching, node.parameters)
+        self._settings = Parameters(Settings, node.parameters)
         asked = arguments_schema(node.parameters)
         required = sorted({*asked.get("required", ()), *QUERY})
         self._schema = object_schema(asked["properties"] | QUERY, required)
@@ -117,7 +119,7 @@ class VectorStore(SingleTool, Searchable):
             ]
 
         items = await each_item(context, NO_PARAMETERS, handle)
-        size = (await self._inserting.for_item(context)).embedding_batch_size
+        size = (await self._settings.for_item(context)).embedding_batch_size
         parts = [
             Part(index, batch, await _embed(context, index, [each.page_content for each in batch]))
             for index, documents in loaded.items()
@@ -127,15 +129,15 @@ class VectorStore(SingleTool, Searchable):
         return items
 
     async def _load(self, context: Context) -> list[Item]:
-        async def handle(index: int, _: Item, given: Searching) -> list[Item]:
+        async def handle(index: int, _: Item, given: Settings) -> list[Item]:
             found = await self.search(context, index, given.prompt, given.top_k)
             shown = ((given.shown(structs.replace(m.document, id=None)), m.score) for m in found)
             return [Item({"document": each, "score": score}, index) for each, score in shown]
 
-        return await each_item(context, self._searching, handle)
+        return await each_item(context, self._settings, handle)
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
-        given = await self._searching.for_item(context)
+        given = await self._settings.for_item(context)
         found = await self.search(context, 0, call.arguments["input"], given.top_k)
         texts = (stringify(given.shown(each.document)) for each in found)
         return response([{"type": "text", "text": text} for text in texts])
