@@ -7,7 +7,6 @@ const net = require("node:net");
 
 const HEADER = 4;
 const [MAIN, BLOCKING] = process.argv.slice(2).map(Number);
-const LONE_SURROGATE = /\\ud[89a-f]/;
 
 const socket = new net.Socket({ fd: MAIN });
 const unanswered = new Map();
@@ -25,11 +24,11 @@ class Refused extends Error {
   }
 }
 
-const storable = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
-
+/** JSON.stringify escapes a surrogate only if it is alone, and Python's text cannot hold one. */
 function encode(message) {
   const text = JSON.stringify(message);
-  return LONE_SURROGATE.test(text) ? JSON.stringify(message, storable) : text;
+  if (!text.includes("\\ud")) return text;
+  return text.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape.length > 2 ? "\ufffd" : escape));
 }
 
 function frame(message) {

@@ -23,3 +23,11 @@ def test_a_hosted_node_reads_a_reply_in_an_older_encoding(tmp_path, label, codec
         token = apps.github_token(server)
         done = run_hosted(tmp_path, apps.new_issue(), [{"title": "a"}], githubApi=token)
     assert done.json() == [{"title": title}]
+
+
+def test_half_a_surrogate_pair_is_replaced_in_a_name_as_in_a_value(tmp_path):
+    body = rb'{"a\ud83d": "b\ude00", "whole": "\ud83d\ude00", "spelled": "\\ud83d"}'
+    with Server(lambda _: Answer(body, headers={"Content-Type": "application/json"})) as server:
+        token = apps.github_token(server)
+        done = run_hosted(tmp_path, apps.new_issue(), [{"title": "a"}], githubApi=token)
+    assert done.json() == [{"a\ufffd": "b\ufffd", "whole": "😀", "spelled": r"\ud83d"}]
