@@ -12,7 +12,7 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Parameters
 from ...sdk.values import JsonObject, Value, is_object
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import SchemaFields, object_schema
@@ -48,18 +48,13 @@ class Tool(NodeType):
         return [await self.call(context, call)]
 
 
-class _Words(Fields, frozen=True):
-    name: str = ""
-    description: str = ""
-
-
 class SingleTool(Tool):
     """A node that offers one tool, which its parameters describe."""
 
     def __init__(self, node: Node, description: Value, name: Value = None) -> None:
         """Both may be expressions. Without a `name`, it is the node's."""
         super().__init__(node)
-        self._words = Parameters(_Words, {"name": name, "description": description})
+        self._words = Parameters(list[str], [name, description])
         self._schema = text_schema()
 
     async def schema(self, context: Context, index: int) -> JsonObject:
@@ -68,9 +63,8 @@ class SingleTool(Tool):
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         schema = await self.schema(context, index)
-        words = await self._words.for_item(context, index)
-        name = tool_name(words.name or context.node.name)
-        return [ToolDefinition(name, words.description, schema)]
+        name, description = await self._words.for_item(context, index)
+        return [ToolDefinition(tool_name(name or context.node.name), description, schema)]
 
 
 def response(value: Value) -> list[Item]:

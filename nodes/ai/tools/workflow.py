@@ -23,10 +23,6 @@ class _WorkflowChoice(Fields, frozen=True):
     source: Literal["database", "parameter"] = "database"
 
 
-class _Given(Fields, frozen=True):
-    value: Value = None
-
-
 class _WorkflowTool(SingleTool):
     title = "Call n8n Workflow Tool"
 
@@ -39,14 +35,14 @@ class _WorkflowTool(SingleTool):
         self.required_fields = (PARAMETERS[self._source.source],)
         is_by_id = self._source.source == "database"
         self._named = callee.get("value") if is_by_id and is_object(callee) else callee
-        self._callee = Parameters(_Given, {"value": self._named})
+        self._callee = Parameters[Value](Value, self._named)
 
     def needs(self) -> Iterable[Need]:
         yield from needs_of(self._source.source, self._named)
         yield from super().needs()
 
     async def _execute(self, context: Context, fields: JsonObject) -> list[Item]:
-        given = (await self._callee.for_item(context)).value
+        given = await self._callee.for_item(context)
         callee = await find_callee(context, 0, self._source.source, given)
         outputs = await context.host.step.call_workflow(0, callee, [Item(to_json(fields))])
         items = next((items for items in outputs if items), None)
