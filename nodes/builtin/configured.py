@@ -1,8 +1,13 @@
-"""The base of node types whose parameters all have one shape."""
+"""The bases of node types whose parameters all have one shape."""
 
+from abc import abstractmethod
+from functools import partial
 from typing import Generic
 
 from ...engine.workflow import Node
+from ..sdk.context import Context
+from ..sdk.each_item import each_item, error_item
+from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import F, Parameters
 from ..sdk.values import JsonObject
@@ -15,3 +20,16 @@ class Configured(NodeType, Generic[F]):
         """`raw` takes the place of the node's parameters, as for a version with other names."""
         super().__init__(node)
         self.parameters = Parameters(self.shape, raw or node.parameters)
+
+
+class ItemByItem(Configured[F]):
+    """Makes the items of its one output from each of its items in turn."""
+
+    failed = staticmethod(error_item)
+
+    @abstractmethod
+    async def handle(self, context: Context, index: int, item: Item, given: F) -> list[Item]: ...
+
+    async def run(self, context: Context) -> Outputs:
+        handle = partial(self.handle, context)
+        return [await each_item(context, self.parameters, handle, self.failed)]

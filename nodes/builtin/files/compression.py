@@ -1,19 +1,17 @@
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Literal
 
 from msgspec import structs
 
 from ...sdk.attachments import extension_of, file_of, mime_type_of
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
-from ...sdk.items import File, Item, Outputs
+from ...sdk.items import File, Item
 from ...sdk.parameters import Fields
 from ...sdk.paths import field_names
 from ...sdk.threads import in_thread
-from ..configured import Configured
+from ..configured import ItemByItem
 from . import contents
 from .formats import archive
 from .formats.archive import Member
@@ -37,7 +35,7 @@ class Given(Fields, frozen=True):
     file_name: str = ""
 
 
-class Compression(Configured[Given]):
+class Compression(ItemByItem[Given]):
     """Packs an item's files as zip, gzip, tar or tar.gz, or unpacks archives into the item.
 
     The file's extension tells the format. Unpacked files get the fields `file_0`, `file_1` and so
@@ -50,10 +48,7 @@ class Compression(Configured[Given]):
     only_computes = True
     shape = Given
 
-    async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self.parameters, partial(self._convert, context))]
-
-    async def _convert(self, context: Context, index: int, item: Item, given: Given) -> list[Item]:
+    async def handle(self, context: Context, index: int, item: Item, given: Given) -> list[Item]:
         files = [file_of(item, name) for name in field_names(given.binary_property_name)]
         payloads, size = context.run.payloads, sum(file.size for file in files)
         if given.operation == "decompress":

@@ -1,32 +1,30 @@
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Parameters, fixed_choice
+from ...sdk.parameters import fixed_choice
 from ...sdk.unfilled import UnfilledError
 from ...sdk.values import to_text
+from ..configured import ItemByItem
 from ..flow.json_template import Spliced, split_text
 from .html_extract import HtmlContent
 from .html_table import HtmlTable
 
 
-class HtmlTemplate:
+class HtmlTemplate(ItemByItem[Spliced]):
     """Each `{{ }}` is an expression of its own, and its value goes in as markup."""
+
+    shape = Spliced
 
     def __init__(self, node: Node) -> None:
         if (template := node.parameters.get("html")) is None:
             raise UnfilledError("html")
         # A `{{` that is never closed is text.
         head, closing, self._tail = to_text(template).removeprefix("=").rpartition("}}")
-        self._page = Parameters(Spliced, split_text(head + closing))
+        super().__init__(node, split_text(head + closing))
 
-    async def run(self, context: Context) -> Outputs:
-        async def fill(index: int, _: Item, page: Spliced) -> list[Item]:
-            html = page.whole(to_text) + self._tail
-            return [Item({"html": html}, index)]
-
-        return [await each_item(context, self._page, fill)]
+    async def handle(self, context: Context, index: int, item: Item, given: Spliced) -> list[Item]:
+        return [Item({"html": given.whole(to_text) + self._tail}, index)]
 
 
 OPERATIONS = {

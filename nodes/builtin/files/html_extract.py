@@ -1,17 +1,15 @@
-from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import field
 
 from ...sdk.attachments import file_of
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
-from ...sdk.items import Item, Outputs
+from ...sdk.items import Item
 from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array
-from ..configured import Configured
+from ..configured import ItemByItem
 from . import contents
 from .formats.text import decode_leniently
 from .pages.apart import extract_from
@@ -32,7 +30,7 @@ class Extraction(Fields, frozen=True):
     options: ExtractOptions = ExtractOptions()
 
 
-class HtmlExtract(Configured[Extraction]):
+class HtmlExtract(ItemByItem[Extraction]):
     """Picks text, attributes, values or inner HTML out of a page by CSS selectors.
 
     The page is a field, a list of pages in a field, or a file. Each page gives one item. The
@@ -44,10 +42,7 @@ class HtmlExtract(Configured[Extraction]):
     only_computes = True
     shape = Extraction
 
-    async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self.parameters, partial(self._extract, context))]
-
-    async def _extract(
+    async def handle(
         self, context: Context, index: int, item: Item, given: Extraction
     ) -> list[Item]:
         if not given.extraction_values:

@@ -1,17 +1,16 @@
 from collections.abc import Iterator
-from functools import partial
 from typing import Literal
 
 from msgspec import field
 
 from ...sdk.context import Context
-from ...sdk.each_item import each_item, fail_node
-from ...sdk.items import Item, Outputs
+from ...sdk.each_item import fail_node
+from ...sdk.items import Item
 from ...sdk.json_input import json_from
 from ...sdk.parameters import Fields, Options
 from ...sdk.paths import get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
-from ..configured import Configured
+from ..configured import ItemByItem
 from . import contents
 from .formats.json_text import json_pieces
 from .formats.text import decode_whole, encode, from_base64, to_base64
@@ -39,7 +38,7 @@ class Move(Fields, frozen=True):
     options: MoveOptions = MoveOptions()
 
 
-class MoveBinaryData(Configured[Move]):
+class MoveBinaryData(ItemByItem[Move]):
     """Moves a file's content into the item's JSON, or JSON into a file.
 
     An item that lacks the source is dropped, and one that cannot be converted fails the whole node.
@@ -50,15 +49,11 @@ class MoveBinaryData(Configured[Move]):
     versions = (1, 1.1)
     only_computes = True
     shape = Move
+    failed = staticmethod(fail_node)
 
-    async def run(self, context: Context) -> Outputs:
-        return [
-            await each_item(context, self.parameters, partial(self._convert, context), fail_node)
-        ]
-
-    async def _convert(self, context: Context, index: int, item: Item, move: Move) -> list[Item]:
-        convert = self._to_json if move.mode == "binaryToJson" else self._to_file
-        return await convert(context, index, item, move)
+    async def handle(self, context: Context, index: int, item: Item, given: Move) -> list[Item]:
+        convert = self._to_json if given.mode == "binaryToJson" else self._to_file
+        return await convert(context, index, item, given)
 
     async def _to_json(self, context: Context, index: int, item: Item, move: Move) -> list[Item]:
         if (file := (item.binary or {}).get(move.source_key)) is None:

@@ -1,9 +1,8 @@
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import FILES
 from ...sdk.parameters import Fields
-from ..configured import Configured
+from ..configured import ItemByItem
 from . import disk
 from .contents import every_item
 
@@ -14,7 +13,7 @@ class ReadSettings(Fields, frozen=True):
     data_property_name: str = "data"
 
 
-class ReadBinaryFile(Configured[ReadSettings], disk.DiskNode):
+class ReadBinaryFile(ItemByItem[ReadSettings], disk.DiskNode):
     """Adds the file at one path to each item.
 
     The operator must allow the folder with `--allow-files`.
@@ -26,13 +25,12 @@ class ReadBinaryFile(Configured[ReadSettings], disk.DiskNode):
     reads_state = (FILES,)
     shape = ReadSettings
 
-    async def run(self, context: Context) -> Outputs:
-        async def read(index: int, item: Item, source: ReadSettings) -> list[Item]:
-            request = disk.Read(source.file_path, is_pattern=False)
-            [file] = await disk.read_files(context, index, request)
-            return [Item(item.json, index, (item.binary or {}) | {source.data_property_name: file})]
-
-        return [await each_item(context, self.parameters, read)]
+    async def handle(
+        self, context: Context, index: int, item: Item, given: ReadSettings
+    ) -> list[Item]:
+        request = disk.Read(given.file_path, is_pattern=False)
+        [file] = await disk.read_files(context, index, request)
+        return [Item(item.json, index, (item.binary or {}) | {given.data_property_name: file})]
 
 
 class ReadBinaryFiles(ReadBinaryFile):
@@ -46,7 +44,7 @@ class ReadBinaryFiles(ReadBinaryFile):
     required_fields = ("fileSelector",)
 
     async def run(self, context: Context) -> Outputs:
-        source = await self.parameters.for_item(context)
-        files = await disk.read_files(context, 0, disk.Read(source.file_selector, is_pattern=True))
+        given = await self.parameters.for_item(context)
+        files = await disk.read_files(context, 0, disk.Read(given.file_selector, is_pattern=True))
         links = every_item(context)
-        return [[Item({}, links, {source.data_property_name: file}) for file in files]]
+        return [[Item({}, links, {given.data_property_name: file}) for file in files]]

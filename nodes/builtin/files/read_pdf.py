@@ -1,9 +1,8 @@
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
-from ...sdk.items import Item, Outputs
+from ...sdk.items import Item
 from ...sdk.parameters import Fields
 from ...sdk.values import Value
-from ..configured import Configured
+from ..configured import ItemByItem
 from . import contents
 from .formats.pdf import read_pdf
 
@@ -14,7 +13,7 @@ class Given(Fields, frozen=True):
     password: str = ""
 
 
-class ReadPdf(Configured[Given]):
+class ReadPdf(ItemByItem[Given]):
     """Gives a PDF's `text`, `numpages` and `info`, and keeps the file.
 
     An encrypted PDF needs its password. A scanned page has no text to give.
@@ -25,11 +24,8 @@ class ReadPdf(Configured[Given]):
     only_computes = True
     shape = Given
 
-    async def run(self, context: Context) -> Outputs:
-        async def read(index: int, item: Item, given: Given) -> list[Item]:
-            file = await contents.chosen(context, item, given.binary_property_name)
-            data = await contents.read(context, file)
-            password = given.password if given.encrypted else ""
-            return [Item(await read_pdf(context, data, password), index, item.binary)]
-
-        return [await each_item(context, self.parameters, read)]
+    async def handle(self, context: Context, index: int, item: Item, given: Given) -> list[Item]:
+        file = await contents.chosen(context, item, given.binary_property_name)
+        data = await contents.read(context, file)
+        password = given.password if given.encrypted else ""
+        return [Item(await read_pdf(context, data, password), index, item.binary)]

@@ -1,10 +1,9 @@
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
-from ...sdk.items import Item, Outputs
+from ...sdk.items import Item
 from ...sdk.node_type import FILES
 from ...sdk.parameters import Fields, Options
 from ...sdk.values import Value
-from ..configured import Configured
+from ..configured import ItemByItem
 from . import contents, disk
 
 
@@ -22,7 +21,7 @@ class Destination(Fields, frozen=True):
     options: WriteOptions = WriteOptions()
 
 
-class WriteBinaryFile(Configured[Destination], disk.DiskNode):
+class WriteBinaryFile(ItemByItem[Destination], disk.DiskNode):
     """Writes or appends each item's file to a path, and adds `fileName` to the item.
 
     It creates no folder. The operator must allow the folder with `--allow-files`.
@@ -34,10 +33,9 @@ class WriteBinaryFile(Configured[Destination], disk.DiskNode):
     changes_state = (FILES,)
     shape = Destination
 
-    async def run(self, context: Context) -> Outputs:
-        async def write(index: int, item: Item, to: Destination) -> list[Item]:
-            file = await contents.chosen(context, item, to.data_property_name)
-            await disk.write_file(context, index, to.file_name, file, to.options.append)
-            return [Item(item.json | {"fileName": to.file_name}, index, item.binary)]
-
-        return [await each_item(context, self.parameters, write)]
+    async def handle(
+        self, context: Context, index: int, item: Item, given: Destination
+    ) -> list[Item]:
+        file = await contents.chosen(context, item, given.data_property_name)
+        await disk.write_file(context, index, given.file_name, file, given.options.append)
+        return [Item(item.json | {"fileName": given.file_name}, index, item.binary)]
