@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from html import escape, unescape
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Item, Outputs
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ...sdk.values import UNDEFINED, JsonObject, Value, to_text
+from ..configured import Configured
 from .contents import every_item
 from .formats.text import gathered
-from .limits import MAX_FILE_BYTES, require_size
+from .limits import MAX_FILE_BYTES, limited
 from .tables import columns_of
 
 _TAG = re.compile(r"<[A-Za-z/!?]")
@@ -40,20 +40,16 @@ class Given(Fields, frozen=True):
     options: TableOptions = TableOptions()
 
 
-class HtmlTable:
-    def __init__(self, node: Node) -> None:
-        self._given = Parameters(Given, node.parameters)
+class HtmlTable(Configured[Given]):
+    shape = Given
 
     async def run(self, context: Context) -> Outputs:
-        given_for = await self._given.for_items(context, range(len(context.items)))
+        given_for = await self.parameters.for_items(context, range(len(context.items)))
         rows = [(item.json, given_for(index).options) for index, item in enumerate(context.items)]
         if not rows:
             return [[]]
-        return [[Item({"table": _table(rows)}, every_item(context))]]
-
-
-def _table(rows: list[tuple[JsonObject, TableOptions]]) -> str:
-    return "".join([*gathered(_parts(rows))])
+        table = "".join([*limited("The table", gathered(_parts(rows)), MAX_FILE_BYTES)])
+        return [[Item({"table": table}, every_item(context))]]
 
 
 def _parts(rows: list[tuple[JsonObject, TableOptions]]) -> Iterator[str]:
@@ -67,11 +63,9 @@ def _parts(rows: list[tuple[JsonObject, TableOptions]]) -> Iterator[str]:
     for name in columns:
         yield f"<th>{_content(_title(name) if first.capitalize else name)}</th>"
     yield "</tr></thead><tbody>"
-    size = 0
     for json, options in rows:
         cell = f"<td {cell_style} {options.cell_attributes}>"
         cells = "".join([f"{cell}{_content(json.get(name, UNDEFINED))}</td>" for name in columns])
-        require_size("The table", size := size + len(cells), MAX_FILE_BYTES)
         yield f"<tr  {options.row_attributes}>{cells}</tr>"
     yield "</tbody></table>"
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Annotated, Any
 
 from ...sdk.context import Context
-from ...sdk.errors import NodeError
 from ...sdk.items import File, Item
 from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import js_key_order
@@ -18,7 +17,7 @@ from .formats.doubts import Warn
 from .formats.sheet import Selection
 from .formats.text import Source, decode_pieces
 from .formats.workbook import Table, read_workbook, write_workbook
-from .limits import MAX_CELLS
+from .limits import require_cells
 
 _NESTED = frozenset[type]({dict, list})
 
@@ -86,7 +85,8 @@ def _read_csv(source: Source, options: ReadOptions, warn: Warn) -> list[Any]:
 
 async def write_table(context: Context, kind: str, options: WriteOptions, stem: str) -> File:
     """All items as one file. Nested fields become columns such as `home.city`."""
-    table, payloads = _table(context.items, options.header_row), context.run.payloads
+    records, payloads = [_flat(item.json) for item in context.items], context.run.payloads
+    table = Table(columns_of(records), records, options.header_row)
     name = f"{stem}.{kind}" if options.file_name is None else options.file_name
     if kind == "csv":
         pieces = write_csv(table.rows(), options.delimiter or ",")
@@ -97,19 +97,13 @@ async def write_table(context: Context, kind: str, options: WriteOptions, stem: 
     return await contents.work_on(cells, contents.store_pieces, payloads, pieces, name)
 
 
-def _table(items: list[Item], with_header: bool) -> Table:
-    records = [_flat(item.json) for item in items]
-    return Table(columns_of(records), records, with_header)
-
-
 def columns_of(records: list[JsonObject]) -> list[str]:
     """The names of their fields, in the order in which they first appear."""
     columns: JsonObject = {}
     for record in records:
         if not record.keys() <= columns.keys():
             columns |= js_key_order(record)
-            if len(columns) * len(records) > MAX_CELLS:
-                raise NodeError(f"The table has more than {MAX_CELLS:,} cells")
+            require_cells("The table", len(columns) * len(records))
     return list(columns)
 
 

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stepfold.nodes.builtin.files.formats import sheet, xlsx_parts
+from stepfold.nodes.builtin.files import limits
+from stepfold.nodes.builtin.files.formats import xlsx_parts
 from support import chain, node, run
 from support.files import bytes_of, carrying, convert, extract, run_on
 
@@ -250,7 +251,7 @@ def test_a_long_id_that_excel_has_rounded_is_a_whole_number():
 
 
 def test_cells_are_counted_while_a_sheet_is_read(monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_CELLS", 3)
+    monkeypatch.setattr(limits, "MAX_CELLS", 3)
     file = sheet_of([1, 2], [3, 4], ['<c t="s"><v>no such string</v></c>'])
     assert "more than 3 cells" in run_on(file, extract("xlsx")).error
 

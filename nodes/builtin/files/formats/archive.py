@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from ....sdk.errors import NodeError
 from ....sdk.text import decode_escaped, decode_text, decode_values, encoding_of, is_utf8
-from ..limits import MAX_FILE_BYTES, require_file_count, require_size
+from ..limits import MAX_FILE_BYTES, limited, require_file_count, require_size
 
 _DAMAGED = (
     OSError,
@@ -162,10 +162,7 @@ def read_gzip(packed: Iterable[bytes]) -> Iterator[Member]:
 
 def _gunzipped(file: IO[bytes]) -> Iterator[bytes]:
     """gzip states no size that can be trusted, so it is counted as it comes."""
-    size = 0
-    for piece in _pieces(gzip.GzipFile(fileobj=file, mode="rb")):
-        require_size(_EXPANDED, size := size + len(piece), MAX_FILE_BYTES)
-        yield piece
+    return limited(_EXPANDED, _pieces(gzip.GzipFile(fileobj=file, mode="rb")), MAX_FILE_BYTES)
 
 
 def write_zip(members: Iterable[Member], compressed: bool = True) -> Iterator[bytes]:

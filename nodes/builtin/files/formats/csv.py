@@ -18,7 +18,7 @@ from ....sdk.errors import NodeError
 from ....sdk.text import BYTE_ORDER_MARK
 from ....sdk.values import JsonObject, Value, to_text
 from ....secrets.cutting import cut
-from ..limits import MAX_CELLS, MAX_PARSED_BYTES
+from ..limits import MAX_PARSED_BYTES, require_cells
 from . import doubts
 from .delimiters import declared_delimiter
 from .doubts import Warn
@@ -213,8 +213,7 @@ def _require_few_cells(text: Text, delimiter: str) -> None:
     cells = 0
     for block in _whole_lines(text):
         cells += block.count(delimiter) + max(block.count("\n"), block.count("\r"))
-        if cells > MAX_CELLS:
-            raise NodeError(f"The CSV file has more than {MAX_CELLS:,} cells")
+        require_cells("The CSV file", cells)
 
 
 def _with_inner_quotes(blocks: Iterable[str], quoted_cell: re.Pattern[str]) -> Iterator[str]:

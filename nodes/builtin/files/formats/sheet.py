@@ -10,7 +10,7 @@ from ....sdk.errors import NodeError
 from ....sdk.parameters import Options
 from ....sdk.paths import js_key_order
 from ....sdk.values import JsonObject, to_number
-from ..limits import MAX_CELLS
+from ..limits import MAX_CELLS, require_cells
 
 _A1 = re.compile(r"([A-Z]{0,7})(\d{0,15})(?::([A-Z]{0,7})(\d{0,15}))?", re.ASCII)
 
@@ -101,11 +101,6 @@ def column_name(column: int) -> str:
     return (column_name(before - 1) if before else "") + chr(ord("A") + last)
 
 
-def require_cells(count: int) -> None:
-    if count > MAX_CELLS:
-        raise NodeError(f"The sheet has more than {MAX_CELLS:,} cells")
-
-
 def missing_sheet(wanted: str, names: list[str]) -> NodeError:
     return NodeError(f'The workbook has no sheet "{wanted}". It has: {", ".join(names)}')
 
@@ -121,7 +116,7 @@ def area_to_read(sheet: Sheet, whole: Area, selection: Selection) -> Area:
         bottom = min(area.bottom, max(sheet.rows, default=-1))
         right = min(area.right, max(map(len, sheet.rows.values()), default=0) - 1)
         area = Area(area.top, area.left, bottom, right)
-    require_cells(area.size)
+    require_cells("The sheet", area.size)
     return area
 
 

@@ -20,7 +20,7 @@ from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.threads import in_thread
 from ....sdk.values import MAX_SAFE_INTEGER, JsonObject, Value, stringify
-from ..limits import MAX_CELLS, MAX_PARSED_BYTES
+from ..limits import MAX_PARSED_BYTES, require_cells
 from . import archive, doubts
 from .cell_types import adopt_types
 from .csv import Dialect, read_rows
@@ -198,8 +198,7 @@ def _require_few_repeats(content: Iterable[bytes]) -> None:
             height = abs(int(attributes.get("table:number-rows-repeated", 1)))
         elif tag == "table:table-cell" and "office:value-type" in attributes:
             cells += height * abs(int(attributes.get("table:number-columns-repeated", 1)))
-        if cells > MAX_CELLS:
-            raise NodeError(f"The workbook has more than {MAX_CELLS:,} cells")
+        require_cells("The workbook", cells)
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = count

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ParseError, XMLParser
 from zipfile import ZipFile
 
 from ....sdk.errors import NodeError
-from ..limits import require_size
+from ..limits import limited, require_size
 from .archive import open_member, refusing_damage
 from .text import AT_ONCE
 
@@ -25,10 +25,9 @@ def local_name(name: str) -> str:
 
 
 def _parse_xml(texts: Iterable[str]) -> Element:
-    parser, size = XMLParser(), 0
+    parser = XMLParser()
     try:
-        for text in texts:
-            require_size("A part of the workbook", size := size + len(text), _MAX_WHOLE_BYTES)
+        for text in limited("A part of the workbook", texts, _MAX_WHOLE_BYTES):
             if "<!ENTITY" in text:
                 raise ParseError("it declares entities")
             parser.feed(text)

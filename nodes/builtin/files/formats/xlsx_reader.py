@@ -11,6 +11,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from ....sdk.errors import NodeError
+from ..limits import require_cells
 from .doubts import Warn
 from .sheet import (
     Area,
@@ -22,7 +23,6 @@ from .sheet import (
     is_filled,
     missing_sheet,
     parse_area,
-    require_cells,
 )
 from .xlsx_parts import Parts, local_name
 from .xlsx_values import (
@@ -145,7 +145,7 @@ class Workbook:
                 if is_row:
                     if cells is not None:
                         yield number, cells, styles
-                        require_cells(count := count + (len(cells) or 1))
+                        require_cells("The sheet", count := count + (len(cells) or 1))
                     place = in_cell or place or _attributes(row_attributes).place
                     number = int(place or number + 2) - 1
                     cells, styles, column = [], {}, -1

@@ -9,7 +9,7 @@ from ....sdk.errors import NodeError
 from ....sdk.parameters import Options
 from ....sdk.values import Value, is_array, is_object, to_text
 from ....secrets.cutting import cut
-from ..limits import MAX_FILE_BYTES, require_size
+from ..limits import MAX_FILE_BYTES, limited
 from .text import gathered
 
 USUAL_ROOT = "root"
@@ -47,10 +47,7 @@ class XmlWriter(Options, frozen=True):
         if name == USUAL_ROOT and len(members := _members(value)) == 1:
             [(name, value)] = members
         pieces = ["" if self.headless else _DECLARATION]
-        size = 0
-        for piece in gathered(self._lines("", name, value)):
-            require_size("The XML", size := size + len(piece), MAX_FILE_BYTES)
-            pieces.append(piece)
+        pieces += limited("The XML", gathered(self._lines("", name, value)), MAX_FILE_BYTES)
         pieces[-1] = pieces[-1].removesuffix("\n")
         return "".join(pieces)
 

@@ -12,7 +12,7 @@ from ....sandbox import limits
 from ....sdk.errors import NodeError
 from ....sdk.parameters import Fields
 from ....sdk.values import WHITESPACE, JsonObject
-from ..limits import MAX_PARSED_BYTES, require_size
+from ..limits import MAX_PARSED_BYTES, limited, require_size
 from .layout import RAW_TEXT, lay_out
 from .selectors import select
 
@@ -24,6 +24,9 @@ _FLAGS = frozenset(
 
 MAX_DEPTH = 510
 """Below this, turbohtml stops nesting as browsers do, and elements would seem to be empty."""
+
+_FOUND = "What was found in the page"
+"""Nested elements each give the same text again, so a small page can give a great deal."""
 
 _BETWEEN_LOOKS = 8
 """The clock is read after so many matches."""
@@ -72,7 +75,7 @@ def extract(page: str, rules: Sequence[Rule], style: Style) -> JsonObject:
         values: list[Content] = []
         for elements in ([each] for each in matches) if rule.return_array else [matches]:
             values.append(value := _tidy(_content(elements, rule, style), style))
-            _require_little(size := size + len(value or ""))
+            require_size(_FOUND, size := size + len(value or ""), MAX_PARSED_BYTES)
             if len(values) % _BETWEEN_LOOKS == 0 and time.thread_time() - began > seconds:
                 raise NodeError(
                     f"Reading the page was stopped after {seconds} s",
@@ -83,11 +86,6 @@ def extract(page: str, rules: Sequence[Rule], style: Style) -> JsonObject:
         else:
             found.pop(rule.key, None)
     return found
-
-
-def _require_little(size: int) -> None:
-    """Nested elements each give the same text again, so a small page can give a great deal."""
-    require_size("What was found in the page", size, MAX_PARSED_BYTES)
 
 
 def _content(elements: list[Element], rule: Rule, style: Style) -> Content:
@@ -108,12 +106,7 @@ def _content(elements: list[Element], rule: Rule, style: Style) -> Content:
 
 
 def _text(elements: list[Element]) -> str:
-    texts: list[str] = []
-    size = 0
-    for element in elements:
-        texts.append(text := element.text)
-        _require_little(size := size + len(text))
-    return "".join(texts)
+    return "".join([*limited(_FOUND, (element.text for element in elements), MAX_PARSED_BYTES)])
 
 
 def _inner_html(element: Element) -> str:
