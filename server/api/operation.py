@@ -56,24 +56,17 @@ class BytesInPieces(Struct, frozen=True):
     pieces: Iterator[bytes]
 
 
-class Reader:
-    """The store as some callers may see it, with what has been worked out from that."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.snapshots, self.periods = SnapshotCache(), PeriodCache()
-
-
 class Backend:
     """What the operations of one server work with."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.bodies = runtime, Bodies(runtime)
-        self._whole, self._masked = Reader(runtime.store), Reader(without_links(runtime.store))
+        # These hold only what events say, of which nothing is masked, so all callers share them.
+        self.snapshots, self.periods = SnapshotCache(), PeriodCache()
 
-    def reader_for(self, caller: Caller) -> Reader:
+    def store_for(self, caller: Caller) -> Store:
         """A resume link would let a caller who may only read answer for a waiting run."""
-        return self._whole if caller.has("operate") else self._masked
+        return self.runtime.store if caller.has("operate") else without_links(self.runtime.store)
 
 
 class Operation(Struct, frozen=True, dict=True):
@@ -100,10 +93,10 @@ class Operation(Struct, frozen=True, dict=True):
     ) -> web.StreamResponse:
         """`parts` are those of the path."""
         caller.require(self.role)
-        reader = backend.reader_for(caller)
+        store = backend.store_for(caller)
         with closing(IncomingBody(backend.bodies, request, MAX_JSON_BYTES)) as incoming:
             given: dict[str, Any] = dict(parts, request=request, incoming=incoming, caller=caller)
-            given |= {"runtime": backend.runtime, "store": reader.store, "periods": reader.periods}
+            given |= {"runtime": backend.runtime, "store": store, "periods": backend.periods}
             try:
                 given["query"] = _query(request, self.types.get("query", RequestData))
                 if self.method != "GET":
@@ -111,8 +104,8 @@ class Operation(Struct, frozen=True, dict=True):
             except (msgspec.ValidationError, Refusal) as error:
                 raise Rejection(400, f"the request is malformed: {error}") from None
             if "run" in parts:
-                row = find_run(reader.store, parts["run"])
-                given |= {"run": row, "log": Log(reader.store, row, reader.snapshots)}
+                row = find_run(store, parts["run"])
+                given |= {"run": row, "log": Log(store, row, backend.snapshots)}
             return await self._act(request, given)
 
     async def _act(self, request: web.Request, given: dict[str, Any]) -> web.StreamResponse:
