@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 
 from ...engine.workflow import CanvasNotes, Node, StickyNote, Workflow
@@ -52,10 +53,7 @@ def canvas(log: Log, step: int | None) -> Canvas:
     return Canvas(
         version,
         [_drawn(workflow, node) for node in workflow.nodes.values()],
-        [
-            DrawnConnection(each.source, each.output, each.target, each.input, each.kind)
-            for each in workflow.connections
-        ],
+        msgspec.convert(workflow.connections, list[DrawnConnection], from_attributes=True),
         [*sticky_notes_in(notes_for(run))],
     )
 

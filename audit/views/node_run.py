@@ -113,8 +113,8 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
     # In a fan-out all steps begin before any ends, so no step's own moment would show its result.
     entries = list(_entries(log, begun, inf if begun.id else run.state.seq))
     _add_outcome(shown, node, entries, run.payloads)
-    if shown.is_python:
-        _add_python_outcome(shown, run, entries)
+    if begun.id:
+        _add_summary(shown, run, entries)
     _add_calls(shown, calls_in(run, entries), page, run.payloads)
     return shown
 
@@ -208,7 +208,8 @@ def _port(name: str, batch: Batch) -> Port:
 
 
 def _add_outcome(shown: NodeRun, node: Node, entries: list[e.Entry], payloads: Payloads) -> None:
-    attempt, console = 0, list[str]()
+    """A function's errors are those of its calls, which have them even if the step goes on."""
+    attempt, console, raised = 0, list[str](), list[ShownError]()
     for entry in entries:
         error = None
         match event := entry.event:
@@ -219,6 +220,8 @@ def _add_outcome(shown: NodeRun, node: Node, entries: list[e.Entry], payloads: P
             case e.AttemptFailed():
                 error = event.error
                 console += payloads.console(event.console)
+            case e.CallFinished(result="no reply") if shown.is_python:
+                raised.append(_error(payloads, attempt, event.reply))
             case e.NodeSkipped():
                 console += payloads.console(event.notes.console)
             case e.TaskRecorded():
@@ -230,29 +233,24 @@ def _add_outcome(shown: NodeRun, node: Node, entries: list[e.Entry], payloads: P
                 pass
         if error:
             shown.errors.append(_error(payloads, attempt, error))
+    shown.errors = raised if len(raised) >= len(shown.errors) else shown.errors
     shown.console = [clipped(line) for line in console[:MAX_CONSOLE_LINES]]
     shown.console_count = len(console)
 
 
-def _add_python_outcome(shown: NodeRun, run: StoredRun, entries: list[e.Entry]) -> None:
-    """A function's errors are those of its calls, which have them even if the step goes on."""
-    attempt, raised = 0, list[ShownError]()
-    for event in (entry.event for entry in entries):
-        attempt = event.attempt if isinstance(event, e.AttemptStarted) else attempt
-        if isinstance(event, e.CallFinished) and event.result == "no reply":
-            raised.append(_error(run.payloads, attempt, event.reply))
-    shown.errors = raised if len(raised) >= len(shown.errors) else shown.errors
-    match entries[0].event, entries[-1].event:
-        case e.StepRequested() as asked, e.TaskRecorded(error=None) as task:
-            ending = f"It {result_text(run, asked.kind, task)}."
-        case e.StepRequested() as asked, e.StepAbandoned():
+def _add_summary(shown: NodeRun, run: StoredRun, entries: list[e.Entry]) -> None:
+    """For a step that a body has requested."""
+    asked = entries[0].event
+    assert isinstance(asked, e.StepRequested)
+    match last := entries[-1].event:
+        case e.TaskRecorded(error=None):
+            ending = f"It {result_text(run, asked.kind, last)}."
+        case e.StepAbandoned():
             ending = "It was abandoned."
-        case e.StepRequested() as asked, e.RunSuspended() as suspended:
-            ending = f"It waits {until_what(run, suspended)}."
-        case e.StepRequested() as asked, _:
-            ending = ""
+        case e.RunSuspended():
+            ending = f"It waits {until_what(run, last)}."
         case _:
-            return
+            ending = ""
     shown.summary = f"{asked.by} requested {request_text(run, asked)}. {ending}".strip()
 
 
