@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import structs
 
@@ -12,9 +12,10 @@ from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item, error_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.parameters import F, Fields, Parameters
+from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, Moment, Value, to_json
 
+F = TypeVar("F", bound=Fields)
 TimeUnit = Literal[
     "years", "quarters", "months", "weeks", "days", "hours", "minutes", "seconds", "milliseconds"
 ]
