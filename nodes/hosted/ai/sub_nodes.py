@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from ....engine.workflow import NodeName
+from ....engine.workflow import Node, NodeName
 from ...ai.attached import Attached, all_attached
 from ...ai.chat_input import CHAT_TRIGGER
 from ...ai.conversation import Conversation
@@ -130,7 +130,9 @@ class SubNodes:
                 models = [await chat.behaviour.model(chat.context, index)]
                 return await Conversation(self._context, index, models, use.tools).say(use.messages)
             case "ai_memory":
-                return await _use_memory(self._found(use, Memory), use, index)
+                memory = self._found(use, Memory)
+                _check_edit(self._context.node, memory.context.node, use)
+                return await _use_memory(memory, use, index)
             case "ai_outputParser":
                 parser = self._found(use, OutputParser)
                 form = await parser.behaviour.format(parser.context, index)
@@ -151,6 +153,19 @@ class SubNodes:
                 return await store.behaviour.search(store.context, index, use.text, use.count)
             case _:
                 raise NodeError(f"A sub-node that is attached as {use.kind} is not supported")
+
+
+def _check_edit(node: Node, memory: Node, use: _Use) -> None:
+    """Memory Manager writes message by message. To delete some, it first deletes them all."""
+    is_edit = node.type.endswith(".memoryManager") and use.method in ("remember", "forget")
+    mode, which = node.parameters.get("mode"), node.parameters.get("deleteMode")
+    deletes_all = (mode, which) == ("delete", "all")
+    if is_edit and not deletes_all and memory.type.endswith((".memoryZep", ".memoryMotorhead")):
+        raise NodeError(
+            f"{memory.name} takes only whole exchanges, so single messages cannot be added to it"
+            " or deleted from it",
+            description="Nothing was changed. All of its messages can be read or deleted",
+        )
 
 
 async def _use_memory(memory: Attached[Memory], use: _Use, index: int) -> Any:

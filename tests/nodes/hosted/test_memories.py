@@ -110,10 +110,13 @@ def motorhead():
         yield server
 
 
-def with_motorhead(services, server, **settings):
+def motorhead_memory(services, server):
     fields = {"host": server.url, "apiKey": PASSWORD, "clientId": "me"}
-    memory = services.node("Memory", "memoryMotorhead", "motorheadApi", {}, 1.3, **fields)
-    return with_model(agent("Hi", settings=settings), memory=memory)
+    return services.node("Memory", "memoryMotorhead", "motorheadApi", {}, 1.3, **fields)
+
+
+def with_motorhead(services, server, **settings):
+    return with_model(agent("Hi", settings=settings), memory=motorhead_memory(services, server))
 
 
 def writes_to(server):
@@ -151,7 +154,30 @@ def test_a_memory_that_keeps_no_marks_is_written_after_a_kill_before_its_write(
 def test_a_write_that_motorhead_refuses_fails_the_node(services, motorhead):
     motorhead.script = lambda request: Answer({}, 500 if request.method == "POST" else 200)
     done = services.run(with_motorhead(services, motorhead), saying(""))
-    assert done.error == "Memory: Motorhead answered 500, and may not have stored the exchange"
+    assert done.error == "Memory: Motorhead answered 500, and may not have made the change"
+
+
+def test_deleting_all_messages_reaches_motorhead(services, motorhead):
+    memory = motorhead_memory(services, motorhead)
+    done = services.run(managing(memory, mode="delete", deleteMode="all"), saying(""))
+    assert done.status == "success", done.error
+    read, *_, deleted = motorhead.requests
+    assert (deleted.method, deleted.path) == ("DELETE", read.path)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"mode": "delete", "lastMessagesCount": 1},
+        {"mode": "insert", "insertMode": "override"},
+        {"mode": "insert", "messages": {"messageValues": [{"type": "user", "message": "a"}]}},
+    ],
+)
+def test_single_messages_of_motorhead_are_not_edited(services, motorhead, edit):
+    motorhead.script = lambda _: {"messages": [{"role": "Human", "content": "Hi"}] * 3}
+    done = services.run(managing(motorhead_memory(services, motorhead), **edit), saying(""))
+    assert "takes only whole exchanges" in done.error
+    assert {each.method for each in motorhead.requests} == {"GET"}
 
 
 def zep_memory(services, server, **statuses):

@@ -8,13 +8,15 @@ const { around } = require("../n8n");
 const ZEP_WRITES = ["add", "addMemory"];
 const ZEP_DELETES = ["delete", "deleteMemory"];
 
+const isMotorhead = (memory) => memory.constructor.name === "MotorheadMemory";
+
 function unlessAlreadyGone(error) {
   if (error.constructor.name !== "NotFoundError") throw error;
 }
 
 async function askMotorhead(call, ...given) {
   const { ok, status } = await call(...given);
-  if (!ok) throw new Error(`Motorhead answered ${status}, and may not have stored the exchange`);
+  if (!ok) throw new Error(`Motorhead answered ${status}, and may not have made the change`);
 }
 
 /** Throws if the server has not taken what `change` sends. No client sends a write twice. */
@@ -35,9 +37,17 @@ async function changeOnServer(memory, change) {
   watch(ZEP_WRITES, (add, session, messages) => add(session, messages, { maxRetries: 0 }));
   watch(ZEP_DELETES, (remove, session) => remove(session).catch(unlessAlreadyGone));
   if (memory.caller) memory.caller.maxRetries = 0;
-  if (memory.constructor.name === "MotorheadMemory") around(memory.caller, "call", askMotorhead);
+  if (isMotorhead(memory)) around(memory.caller, "call", askMotorhead);
   await change();
   await Promise.all(sent);
 }
 
-module.exports = { changeOnServer };
+/** LangChain clears only its own copy of a Motorhead session. */
+function clear(memory) {
+  if (!isMotorhead(memory)) return memory.clear();
+  const url = `${memory.url}/sessions/${memory.sessionId}/memory`;
+  const signal = AbortSignal.timeout(memory.timeout);
+  return memory.caller.call(fetch, url, { method: "DELETE", headers: memory._getHeaders(), signal });
+}
+
+module.exports = { changeOnServer, clear };

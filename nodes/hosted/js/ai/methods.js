@@ -4,7 +4,7 @@
 
 const { ask } = require("../scope");
 const { nodeOf } = require("./attached");
-const { changeOnServer } = require("./memories");
+const { changeOnServer, clear } = require("./memories");
 const { fromDocument, fromMessage, fromVector, schemaOf, toDocument, toMessages } = require("./values");
 
 const CUT_SHORT = /^(length|max_tokens|max_output_tokens)$/i;
@@ -79,7 +79,7 @@ async function remember(memory, { messages, key }) {
 
 async function forget(memory) {
   if (hasOwnHistory(memory)) await memory.chatHistory.clear();
-  else await changeOnServer(memory, () => memory.clear());
+  else await changeOnServer(memory, () => clear(memory));
   return true;
 }
 
