@@ -3,7 +3,6 @@ import { number } from "inspector/format.js";
 import { problem } from "inspector/loading.js";
 
 export const PAGE = 25;
-const SAVING_MS = 60_000;
 
 export function statusPill(run) {
   const status = run.held ? "held" : run.mendedBy ? "mended" : run.status;
@@ -61,13 +60,6 @@ function pager(offset, total, turnTo) {
     html("span", `to ${number(end - 1)}, of ${number(total)}`),
     button("Next page", "›", () => turnTo(end), end === total),
   );
-}
-
-export function saveAs(blob, name) {
-  // The URL has this page's origin. With this type, a browser can only save what is there.
-  const href = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));
-  html("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }
 
 /** What it holds is made when it is first opened. */

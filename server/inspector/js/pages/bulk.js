@@ -8,9 +8,11 @@ import { problem } from "inspector/loading.js";
 import { forApi } from "inspector/pages/filters.js";
 import { parts } from "inspector/pages/live.js";
 import { linkTo } from "inspector/place.js";
+import { choice } from "inspector/repair/fields.js";
 
 const RUNS_PER_REQUEST = 1000;
 const RUNS_LISTED = 100;
+const TAKE_DEPLOYED = "Take the version that is deployed now, and not the run's own";
 
 /** `statuses` are those of the lists that offer it, with `undefined` for the list of all. */
 const ACTIONS = {
@@ -19,12 +21,7 @@ const ACTIONS = {
     past: "Retried",
     statuses: [undefined, "error", "canceled"],
     effect: "Each goes on as a new run from the step at which it stopped. Its calls are real.",
-    fields: () =>
-      html(
-        "label.choice",
-        html("input", { type: "checkbox", name: "deployed" }),
-        "Take the version that is deployed now, and not the run's own",
-      ),
+    fields: () => choice({ type: "checkbox", name: "deployed" }, TAKE_DEPLOYED),
     body: ({ deployed }) => ({ deployed: Boolean(deployed) }),
   },
   resume: {

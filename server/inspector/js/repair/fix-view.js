@@ -8,8 +8,9 @@ import { parameterEditor } from "inspector/repair/editor.js";
 import { versionChoice } from "inspector/repair/fields.js";
 import { fork, retry } from "inspector/repair/new-runs.js";
 import { rehearsalReport } from "inspector/repair/rehearsal.js";
+import { download } from "inspector/run/excerpts.js";
 import { runPage } from "inspector/run/run-page.js";
-import { empty, saveAs } from "inspector/widgets.js";
+import { empty } from "inspector/widgets.js";
 
 const INTRODUCTION =
   "Change a parameter, and rehearse it. The nodes really run, but each reply comes from the " +
@@ -93,11 +94,7 @@ function fixing(first) {
       .map((each) => each.node)
       .filter((node) => node.firstStep !== null && node.name !== run.node)
       .sort((a, b) => a.firstStep - b.firstStep);
-    const save = () =>
-      post(runPath(run.id, "/file"), fix, { asBlob: true }).then(
-        (blob) => saveAs(blob, `${run.workflowName}.json`),
-        (error) => next.append(problem(error)),
-      );
+    const fetch = () => post(runPath(run.id, "/file"), fix, { asBlob: true });
     const action = (selector, name, onclick) => html(`button${selector}`, { onclick }, name);
     return [
       past &&
@@ -112,7 +109,7 @@ function fixing(first) {
         past && action(".primary", "Fork with it", () => fork(run, past.firstStep - 1, fix)),
         outline.options.canRetry &&
           action(past ? "" : ".primary", "Retry with it", () => retry(run, fix)),
-        action("", "Download the file", save),
+        download({ name: `${run.workflowName}.json`, fetch }, "Download the file", "button"),
       ),
     ];
   }

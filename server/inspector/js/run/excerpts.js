@@ -4,10 +4,11 @@
 import { fill, html } from "inspector/dom.js";
 import { size } from "inspector/format.js";
 import { later, problem } from "inspector/loading.js";
-import { empty, saveAs } from "inspector/widgets.js";
+import { empty } from "inspector/widgets.js";
 
 const TOKENS = /("(?:[^"\\]|\\.)*"):|("(?:[^"\\]|\\.)*"?)|(-?\d[\d.eE+-]*|true|false|null)/g;
 const MAX_COLOURED_LENGTH = 20_000;
+const SAVING_MS = 60_000;
 // A browser takes seconds to lay out more.
 const MAX_SHOWN_BYTES = 4_000_000;
 // Not SVG, which is a document.
@@ -84,11 +85,19 @@ function dataUrl(blob) {
 }
 
 /** It is a button, since a link would not carry the token. */
-export function download(whole, label) {
-  return action(label, async () => saveAs(await whole.fetch(), whole.name));
+export function download({ name, fetch }, label, selector) {
+  async function save() {
+    // The URL has this page's origin. With this type, a browser can only save what is there.
+    const blob = new Blob([await fetch()], { type: "application/octet-stream" });
+    const href = URL.createObjectURL(blob);
+    html("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+  }
+
+  return action(label, save, selector);
 }
 
-function action(label, act) {
+function action(label, act, selector = "button.name") {
   let trouble;
 
   async function onclick() {
@@ -98,6 +107,6 @@ function action(label, act) {
     element.disabled = false;
   }
 
-  const element = html("button.name", { onclick }, label);
+  const element = html(selector, { onclick }, label);
   return element;
 }
