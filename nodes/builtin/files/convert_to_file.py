@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import field
 
@@ -9,21 +8,16 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, Value, is_array, is_object, to_text
 from . import contents
 from .formats.calendar import CalendarEvent, write_event
 from .formats.json_text import json_pieces
 from .formats.text import encode, from_base64
-from .tables import WriteOptions, write_table
+from .tables import TABLES, WriteOptions, write_table
 
-
-class Kind(Fields, frozen=True):
-    operation: Literal[
-        "csv", "html", "ods", "rtf", "xls", "xlsx", "iCal", "toBinary", "toJson", "toText"
-    ] = "csv"
-    mode: Literal["once", "each"] = "once"
+FROM_VALUES = ("toBinary", "toJson", "toText")
 
 
 class ToTable(Fields, frozen=True):
@@ -65,9 +59,10 @@ class ConvertToFile(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        kind = Parameters(Kind, node.parameters).fixed()
-        self._operation, self._mode = kind.operation, kind.mode
-        if kind.operation in ("toBinary", "toText"):
+        operations = (*TABLES, *FROM_VALUES, "iCal")
+        self._operation = fixed_choice(node.parameters, "operation", "csv", operations)
+        self._mode = fixed_choice(node.parameters, "mode", "once", ["each"])
+        if self._operation in ("toBinary", "toText"):
             self.required_fields = ("sourceProperty",)
         self._table = Parameters(ToTable, node.parameters)
         self._value = Parameters(FromValue, node.parameters)
@@ -97,7 +92,7 @@ class ConvertToFile(NodeType):
 
         if self._operation == "iCal":
             return [await each_item(context, self._event, calendar)]
-        if self._operation not in ("toBinary", "toJson", "toText"):
+        if self._operation in TABLES:
             return [await contents.one_from_all(context, table)]
         if self._operation == "toJson" and self._mode == "once":
             return [await contents.one_from_all(context, json_of_all)]
@@ -119,5 +114,4 @@ class ConvertToFile(NodeType):
         else:
             texts = [to_text(value)]
             mime_type = "text/plain" if self._operation == "toText" else options.mime_type
-        add_mark = options.add_bom and bool(options.encoding)
-        return encode(texts, options.encoding, add_mark=add_mark), mime_type
+        return encode(texts, options.encoding, add_mark=options.add_bom), mime_type

@@ -15,9 +15,8 @@ from . import contents
 from .formats.calendar import read_calendar
 from .formats.pdf import read_pdf
 from .formats.text import decode_whole, to_base64
-from .tables import ReadOptions, read_table
+from .tables import TABLES, ReadOptions, read_table
 
-TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
 WHOLE_FILES = ("binaryToPropery", "fromIcs", "fromJson", "pdf", "text", "xml")
 
 

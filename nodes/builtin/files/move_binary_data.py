@@ -103,5 +103,4 @@ def _bytes(value: Value, move: Move) -> tuple[Iterator[bytes], bool]:
     is_raw = options.use_raw_data and not options.data_is_base64
     is_json = not is_raw or value is None or is_object(value) or is_array(value)
     texts = json_pieces(value) if is_json else [to_text(value)]
-    add_mark = options.add_bom and bool(options.encoding)
-    return encode(texts, options.encoding, add_mark=add_mark), is_json
+    return encode(texts, options.encoding, add_mark=options.add_bom), is_json

@@ -19,6 +19,8 @@ from .formats.text import Source, decode_pieces
 from .formats.workbook import Table, read_workbook, write_workbook
 from .limits import require_cells
 
+TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
+
 _NESTED = frozenset[type]({dict, list})
 
 

@@ -168,7 +168,7 @@ def encode(texts: Iterable[str], encoding: str = "", *, add_mark: bool = False) 
             yield bytes.fromhex("".join(texts))
             return
         codec = codec_for(encoding)
-        mark = BYTE_ORDER_MARK if add_mark and codec in ("utf-8", "utf-16-le") else ""
+        mark = BYTE_ORDER_MARK if add_mark and encoding and codec in ("utf-8", "utf-16-le") else ""
         pieces = (piece for text in texts for piece in slices(text))
         # n8n writes "?" for a character that the encoding lacks.
         yield from codecs.iterencode(chain([mark], pieces), codec, "replace")
