@@ -166,6 +166,12 @@ def test_text_becomes_a_number_only_if_that_loses_no_digit():
     assert toolbox.converted([*exact, *inexact], numbers) == [*exact.values(), *inexact]
 
 
+def test_a_reference_may_lead_through_a_list_and_an_escaped_name():
+    either = {"anyOf": [{"type": "number"}, {"type": "null"}]}
+    properties = {"a/b": either, "n": {"$ref": "#/properties/a~1b/anyOf/0"}}
+    assert toolbox.converted({"n": "2"}, {"properties": properties}) == {"n": 2}
+
+
 def test_from_ai_gives_its_default_for_a_null_and_json_for_its_text(rig):
     body = "={{ {n: $fromAI('n', '', 'number', 5), tags: $fromAI('tags', '', 'json')} }}"
     with Server(lambda request: {}) as api:
