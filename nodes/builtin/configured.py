@@ -19,7 +19,7 @@ class Configured(NodeType, Generic[F]):
     def __init__(self, node: Node, raw: JsonObject | None = None) -> None:
         """`raw` takes the place of the node's parameters, as for a version with other names."""
         super().__init__(node)
-        self.parameters = Parameters(self.shape, raw or node.parameters)
+        self.parameters = Parameters(self.shape, node.parameters if raw is None else raw)
 
 
 class ItemByItem(Configured[F]):
