@@ -134,9 +134,13 @@ class Parameters(Generic[F]):
         return (await self.for_items(context, [index], variables))(index)
 
     def defaults(self) -> JsonObject:
-        """As a file would write them."""
+        """Those of the fields that are shown, as a file would write them."""
+        fields = _fields(self._shape)
+        given = {field.name: self.raw.get(key, field.default) for key, field in fields.items()}
         defaults: JsonObject = {}
-        for name, field in _fields(self._shape).items():
+        for name, field in fields.items():
+            if not field.is_shown(given.__getitem__):
+                continue
             if isinstance(field.default, Fields) or _is_wrapped(field.type):
                 defaults[name] = {}
             elif isinstance(field.default, str | int | float):
@@ -219,6 +223,11 @@ class _Field(NamedTuple):
     type: Any
     default: Any
     cases: list[When]
+
+    def is_shown(self, choice: Callable[[str], Value]) -> bool:
+        return not self.cases or any(
+            all(case.allows(name, choice(name)) for name in case.choices) for case in self.cases
+        )
 
 
 @cache
@@ -314,35 +323,39 @@ class _Planner:
             return _failing(f"The parameter {path} must be an object") if raw else shape()
         fields = _fields(shape)
         parts, prefix = structs.asdict(shape()), f"{path}." if path else ""
-        for key, value in raw.items():
-            if key in fields and not fields[key].cases:
-                parts[fields[key].name] = self.plan(fields[key].type, value, prefix + key)
-            elif key not in fields and issubclass(shape, Options) and key not in shape.ignored:
+        unplanned = {fields[key].name: key for key in raw if key in fields}
+
+        def planned(name: str) -> Any:
+            if (key := unplanned.pop(name, None)) is not None:
+                parts[name] = self._field(fields[key], planned, raw[key], prefix + key)
+            return parts[name]
+
+        # Expressions draw their random numbers in this order. With another one, a crashed run
+        # would no longer ask for the calls that it has recorded.
+        for key in raw:
+            if key in fields:
+                planned(fields[key].name)
+            elif issubclass(shape, Options) and key not in shape.ignored:
                 raise UnsupportedError(f"the option {prefix}{key} is not supported")
-        for key, field in fields.items():
-            if field.cases and key in raw:
-                parts[field.name] = self._if_shown(field, parts.copy(), raw[key], prefix + key)
         return _assemble([*parts.values()], shape)
 
-    def _if_shown(self, field: _Field, parts: dict[str, Any], raw: Value, path: str) -> Any:
-        """`parts` has the plans of the choices, and the field's default."""
-
-        def is_shown(value_of: Callable[[Any], Value]) -> bool:
-            return any(
-                all(case.allows(name, value_of(parts[name])) for name in case.choices)
-                for case in field.cases
-            )
+    def _field(self, field: _Field, planned: Callable[[str], Any], raw: Value, path: str) -> Any:
+        """`planned` gives the plan of a field of the same struct, and this one's default."""
+        if not field.cases:
+            return self.plan(field.type, raw, path)
+        default = planned(field.name)
+        choices = {name: planned(name) for case in field.cases for name in case.choices}
 
         def fill(row: Row) -> Any:
             try:
                 return plan.fill(row)
             except NodeError:
-                if is_shown(lambda choice: _fill(choice, row)):
+                if field.is_shown(lambda name: _fill(choices[name], row)):
                     raise
-                return parts[field.name]
+                return default
 
-        if not is_shown(lambda choice: choice):
-            return parts[field.name]
+        if not field.is_shown(choices.__getitem__):
+            return default
         plan = self.plan(field.type, raw, path)
         return _Pending(fill) if type(plan) is _Pending else plan
 

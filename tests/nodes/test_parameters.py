@@ -93,6 +93,17 @@ def test_a_field_counts_only_in_the_cases_in_which_it_is_shown(raw, read):
     assert Parameters(Choosing, raw).fixed() == read
 
 
+def test_expressions_are_evaluated_in_the_order_of_the_file():
+    raw = {"sizes": "={{ 1 }}", "isOn": "={{ 2 }}", "mode": "x", "last": "={{ 3 }}"}
+
+    class Longer(Choosing, frozen=True):
+        first: str = ""
+        last: str = ""
+
+    sources = Parameters(Longer, {"first": "={{ 0 }}"} | raw).sources
+    assert sources == ["{{ 0 }}", "{{ 2 }}", "{{ 1 }}", "{{ 3 }}"]  # a choice before its field
+
+
 def test_a_field_that_an_expression_has_not_chosen_cannot_fail_its_node():
     parameters = {"type": "={{ $json.how }}", "sortFieldsUi": "={{ $json.fields }}"}
     sort = node("Sort", "sort", 1, parameters)

@@ -24,6 +24,13 @@ class Timing(Fields, frozen=True):
     date_time: Annotated[Value, When(resume="specificTime")] = ""
 
 
+class FirstTiming(Timing, frozen=True):
+    """Version 1 has other defaults."""
+
+    amount: Annotated[float, When(resume="timeInterval")] = 1
+    unit: Annotated[Unit, When(resume="timeInterval")] = "hours"
+
+
 class Wait(NodeType, HasListener):
     """Suspends the run for an interval, until a time, or until a webhook or a form comes.
 
@@ -40,10 +47,8 @@ class Wait(NodeType, HasListener):
         if self._listener:
             self.credential_type = self._listener.guard.credential_type
             self._limit = TimeLimit(node)
-        elif node.version == 1:
-            self._timing = Parameters(Timing, {"amount": 1, "unit": "hours"} | node.parameters)
         else:
-            self._timing = Parameters(Timing, node.parameters)
+            self._timing = Parameters(FirstTiming if node.version == 1 else Timing, node.parameters)
 
     async def take_over(self, context: Context) -> object:
         return self._listener and await self._listener.details(context)

@@ -38,6 +38,12 @@ def test_a_nodes_parameters_include_the_defaults_that_its_file_leaves_out():
     assert value_of("$('Limit').params", before=[limit]) == {"maxItems": 5, "keep": "firstItems"}
 
 
+def test_the_defaults_are_those_of_the_version_and_of_the_fields_that_are_shown():
+    wait = node("Wait", "wait", 1, {"amount": 0})
+    shown = {"resume": "timeInterval", "amount": 0, "unit": "hours"}
+    assert value_of("$('Wait').params", before=[wait]) == shown
+
+
 def test_the_execution_is_this_run():
     finished = probed("[$execution.id, $execution.resumeUrl]")
     ((run_id, url),) = values_of(finished)
