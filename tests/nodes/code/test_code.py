@@ -90,6 +90,7 @@ def test_function_and_function_item():
         ("structuredClone(new Map([[1, 2]])).get(1)", 2),
         ("/* typeof URL */ [typeof URL, new URL('a:b').protocol]", ["function", "a:"]),
         ("((f) => (f.append('a', 1), f.set('a', 2), [...f]))(new FormData())", [["a", "2"]]),
+        ("((f) => (f.append('a', 1), f.delete('a', 2), [...f]))(new FormData())", []),
         (
             "((f) => (f.append('a', 1), [f.keys().toArray(), f.get('b')]))(new FormData())",
             [["a"], None],
