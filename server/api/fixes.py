@@ -86,12 +86,16 @@ async def deployed_version(runtime: Runtime, run: RunRow) -> DeployedVersion:
 async def run_parameters(runtime: Runtime, log: Log, query: ParameterQuery) -> EditableNodes:
     """Get the parameters of each node of a run's workflow, in a form that can be edited."""
     deployed = runtime.repairs.deployed_version(log.row.identity.id) if query.deployed else None
-    folded = await in_thread(log.at)
-    firsts = {node: tasks[0].step for node, tasks in folded.state.tasks.items() if tasks}
-    nodes = (deployed.workflow if deployed else folded.graph).nodes.values()
-    return EditableNodes(
-        [EditableNode(n.name, n.type, _parameters(n), firsts.get(n.name)) for n in nodes]
-    )
+
+    def read() -> EditableNodes:
+        folded = log.at()
+        firsts = {node: tasks[0].step for node, tasks in folded.state.tasks.items() if tasks}
+        nodes = (deployed.workflow if deployed else folded.graph).nodes.values()
+        return EditableNodes(
+            [EditableNode(n.name, n.type, _parameters(n), firsts.get(n.name)) for n in nodes]
+        )
+
+    return await in_thread(read)
 
 
 @OPERATIONS.add("POST", "/runs/{run}/rehearse", "admin")
