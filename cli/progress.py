@@ -31,10 +31,8 @@ class Progress:
         self._shown_at: Millis = 0
 
     def show(self, run: StoredRun, entries: list[e.Entry]) -> None:
-        # What a fork has copied was done by its origin.
-        forks = [at for at, entry in enumerate(entries) if isinstance(entry.event, e.RunForked)]
         is_reused = False
-        for entry in entries[max(forks, default=0) :]:
+        for entry in e.own_entries(entries):
             match event := entry.event:
                 case e.AttemptStarted(handling="reused"):
                     is_reused = True

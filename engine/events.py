@@ -573,3 +573,9 @@ class Entry(Struct, frozen=True, gc=False):
     step: int
     at: Millis
     event: Event
+
+
+def own_entries(entries: list[Entry]) -> list[Entry]:
+    """Without those that a fork has copied, which were its origin's doing."""
+    forks = (at for at, entry in enumerate(entries) if type(entry.event) is RunForked)
+    return entries[max(forks, default=0) :]

@@ -17,7 +17,7 @@ from ..audit.archive import ExportedRun, exports_at
 from ..audit.search import Search, find_runs
 from ..audit.words import describe
 from ..engine.errors import Refusal, errors_about
-from ..engine.events import UNFINISHED, Entry, RunHeld, Status
+from ..engine.events import UNFINISHED, Entry, RunHeld, Status, own_entries
 from ..engine.reasons import Queued
 from ..nodes.builtin.functions.invoking import CURRENT
 from ..nodes.program import Program
@@ -234,7 +234,7 @@ class Session:
             ending.cancel()
 
     def _tell_subscribers(self, run: StoredRun, entries: list[Entry]) -> None:
-        for entry in entries:
+        for entry in own_entries(entries):
             if type(entry.event) is RunHeld and type(entry.event.reason) is not Queued:
                 logger.warning("%s: %s", run.id, describe(run, entry))
             if self._subscribers and (event := event_from(run, entry)):

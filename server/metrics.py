@@ -5,7 +5,6 @@ Only deployed workflows have metrics of their own, so the labels stay few.
 
 from datetime import datetime
 from functools import partial
-from itertools import takewhile
 from typing import get_args
 
 from aiohttp import hdrs, web
@@ -100,8 +99,7 @@ class Metrics:
                 self._finished_by_workflow.labels(each.id, status)
 
     def _hear(self, run: StoredRun, entries: list[e.Entry]) -> None:
-        # The events before a fork were its origin's.
-        for entry in takewhile(lambda each: not isinstance(each.event, e.RunForked), entries[::-1]):
+        for entry in e.own_entries(entries):
             if isinstance(event := entry.event, e.RunResumed) and event.by == "timer":
                 self._lateness.observe((entry.at - _due_at(run, entry, event.node)) / 1000)
         if entries and isinstance(ended := entries[-1].event, e.RunFinished):

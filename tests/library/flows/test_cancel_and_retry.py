@@ -57,6 +57,17 @@ def test_a_forced_cancel_runs_nothing_and_can_be_retried(runtime, do, calls):
     assert (runtime.result(runtime.retry(run)), calls) == ("pay", ["book", "pay"])
 
 
+def test_a_subscriber_does_not_hear_again_what_a_retry_has_copied(runtime, do):
+    run = runtime.start(saga(do, "pay"))
+    runtime.cancel(run, force=True)
+    heard = []
+    runtime.subscribe(heard.append)
+    runtime.result(runtime.retry(run))
+    assert [event.kind for event in heard].count("run_started") == 1
+    values = [event.value for event in heard]
+    assert "pay" in values and "book" not in values
+
+
 def test_a_cancel_waits_for_a_process_that_has_the_code(db, do, calls):
     with VirtualRuntime(db) as runtime:
         run = runtime.start(trip := saga(do, "pay"))
