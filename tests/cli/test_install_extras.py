@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from stepfold.cli.setup.install import install
+from stepfold.cli.main import main
 from stepfold.nodes.ai import extra
 from stepfold.nodes.processes import nodejs
 from support import chain, node
@@ -24,9 +24,9 @@ def test_a_lacking_extra_is_named_and_nothing_is_fetched(tmp_path, monkeypatch, 
     monkeypatch.delitem(extra.sys.modules, "mcp", raising=False)
     monkeypatch.setenv("STEPFOLD_NODES_DIR", str(tmp_path / "nodes"))
     (file := tmp_path / "workflow.json").write_text(json.dumps(chain(needy)))
-    words = ["--for", str(file), "--yes", "--db", str(tmp_path / "none.db")]
+    words = ["nodes", "install", "--for", str(file), "--yes", "--db", str(tmp_path / "none.db")]
 
-    done = CliRunner().invoke(install, words)
+    done = CliRunner().invoke(main, words)
     assert (done.exit_code, [*tmp_path.iterdir()]) == (1, [file])
     assert f'pip install ".[{lacking}]"' in done.stderr
-    assert json.loads(CliRunner().invoke(install, [*words, "--json"]).stdout)["extras"] == [lacking]
+    assert json.loads(CliRunner().invoke(main, [*words, "--json"]).stdout)["extras"] == [lacking]

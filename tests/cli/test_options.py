@@ -20,6 +20,11 @@ def commands(group, path=()):
 COMMANDS = dict(commands(main))
 
 
+def root():
+    """Without it, a command would lose `-h` for good: click keeps its first help option."""
+    return click.Context(main, **main.context_settings)
+
+
 def test_an_option_takes_the_same_kind_of_value_in_every_command():
     kinds = defaultdict(lambda: defaultdict(list))
     for name, command in COMMANDS.items():
@@ -50,9 +55,8 @@ def test_an_option_that_has_been_renamed_still_works_by_its_former_name(command,
     name = max((each for each in COMMANDS if f"{command} ".startswith(f"{each} ")), key=len)
 
     def parsed(*words):
-        root = click.Context(main, **main.context_settings)
         given = [*command.removeprefix(name).split(), *words]
-        return COMMANDS[name].make_context(name, given, root).params
+        return COMMANDS[name].make_context(name, given, root()).params
 
     assert parsed(former, "2") == parsed(f"{former}=2") == parsed(current, "2") != parsed()
 
@@ -67,5 +71,5 @@ def test_an_option_that_has_been_renamed_still_works_by_its_former_name(command,
 )
 def test_a_value_of_the_wrong_form_is_refused_with_its_option(command, words, problem):
     with pytest.raises(click.BadParameter) as refusal:
-        COMMANDS[command].make_context(command, words.split())
+        COMMANDS[command].make_context(command, words.split(), root())
     assert problem in refusal.value.format_message()
